@@ -24,7 +24,7 @@ def icp(
     family: Any = "auto",
     test: TestChoice = "auto",
     alpha: float = 0.05,
-    tolerance: float = 0.0,
+    tolerance: float | str = 0.0,
     basis: str = "auto",
     max_size: int | None = None,
     screen: str | None = None,
@@ -62,11 +62,12 @@ def icp(
         intercept, the target and the labels.
     alpha : float
         The greatest chance of naming any variable that is not a cause.
-    tolerance : float
-        For "auto" and "deviance". Accept a set if separate fits for the environments explain at
-        most this share of the target's variance (or null deviance) more than the pooled fit.
-        The guarantee then needs only that the causes are within the tolerance. Changes in the
-        noise alone go unnoticed. "auto" allows for changing variance; "deviance" does not.
+    tolerance : float or "auto"
+        For the tests "auto" and "deviance". Accept a set if separate fits for the environments
+        explain at most this share of the target's variance (or null deviance) more than the
+        pooled fit. The guarantee then needs only that the causes are within the tolerance.
+        Changes in the noise alone go unnoticed. "auto" is 0 if some set is invariant, and
+        otherwise three times the least tolerance that accepts one.
     basis : {"auto", "linear", "spline"}
         "auto" fits lines, and with the default test adds the curves and pairwise interactions
         that the data show. If the noise proves uneven, it compares the means alone. "linear"
@@ -175,6 +176,8 @@ def invariance_test(
     """
     checked = check_data(data, target, environment, predictors=predictors, **options)
     chosen = Options(test, tolerance, basis)
+    if chosen.tolerance == "auto":
+        raise DataError('`tolerance="auto"` compares many sets. To test one set, give a number.')
     bound = chosen.bind(checked)
     check_capacity(bound, chosen)
     if chosen.adaptive:

@@ -118,7 +118,7 @@ def discover(
     family: Any = "auto",
     test: TestChoice = "auto",
     alpha: float = 0.05,
-    tolerance: float = 0.0,
+    tolerance: float | str = 0.0,
     basis: str = "auto",
     max_size: int | None = None,
     screen: str | None = None,
@@ -200,7 +200,7 @@ def discover(
     verdicts, found = zip(*answers, strict=True)
     edges = pd.DataFrame(chain(*found), columns=["cause", "effect", "effect_pvalue"])
     note = f"With probability at least {1 - alpha:.10g} no edge is false, provided that the model "
-    note += "of each edge's effect is right" + f" within {tolerance:g}" * bool(tolerance)
+    note += "of each edge's effect is right" + f" within tolerance={tolerance!r}" * bool(tolerance)
     note += ", and the screen kept its causes" if screen else ""
     note += "." if max_size is None else f", of which there are at most {max_size}."
     if checked.dropped:

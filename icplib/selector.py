@@ -50,7 +50,7 @@ class InvariantSelector(SelectorMixin, BaseEstimator):
         family: Any = "auto",
         test: TestChoice = "auto",
         alpha: float = 0.05,
-        tolerance: float = 0.0,
+        tolerance: float | str = 0.0,
         basis: str = "auto",
         max_size: int | None = None,
         screen: str | None = None,

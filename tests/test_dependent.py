@@ -107,7 +107,7 @@ def test_a_clock_or_a_step_hides_no_dependence(rng):
 def test_the_summary_says_what_was_done(rng):
     table = series(rng)
     assert "independent=True" in str(run(table))
-    assert "blocks of time" in str(run(table, time="time", tolerance=0.01))
+    assert "blocks of time" in " ".join(str(run(table, time="time", tolerance=0.01)).split())
     assert "dependen" not in str(run(table, independent=True))
 
 

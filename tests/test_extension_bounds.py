@@ -5,7 +5,6 @@ import pytest
 
 import icplib
 from icpbook.workload import standard_workload
-from icplib.results.tolerances import tolerance_search
 
 SETS = (np.arange(64)[:, None] >> np.arange(6)) & 1 > 0
 OPTIONS = {
@@ -55,5 +54,5 @@ def test_bounds_cover_their_blocks(name):
         result = icplib.icp(data, "y", "environment", max_size=0, **OPTIONS[name])
         pruned += (check(result.test) <= 0.05).sum()
         if result.tolerance:
-            check(tolerance_search(result.options.test, result.test.model, result.search).test)
+            check(result.tolerance_search.test)
     assert pruned > 100

@@ -1,6 +1,6 @@
-"""Over which levels, and which tolerances, the answer stays the same."""
+"""Over which levels and tolerances the answer stays the same, and what lies just beyond."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import partial
 from math import ceil, floor
 
@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from icplib.arrays import BoolArray, FloatArray
-from icplib.display.report import if_quick, rounded
+from icplib.display.report import Markup, if_quick, listing, rounded
+from icplib.invariance import TOLERANT
+from icplib.results.pipeline import by_rule
 from icplib.results.result import Result
-from icplib.results.tolerances import DECADES, HALVINGS, tolerance_of, tolerance_search
+from icplib.results.tolerances import DECADES, HALVINGS, MULTIPLE, tolerance_ranges
 
+NEARLY = f"the true causes' misfit is at most {MULTIPLE} times the best set's"
 NARROW = 2  # a range of tolerances whose ends are closer than this factor may be sampling noise
 
 
@@ -41,37 +44,64 @@ def alpha_range(result: Result, pvalues: FloatArray, exact: BoolArray) -> Iterat
 
 
 def tolerance_range(result: Result) -> Iterator[str]:
-    """The tolerances at which the answer stays put."""
-    if result.tolerance and result.verdict != "undecided":
-        sentence = if_quick(partial(_tolerance_sentence, result))
-        yield sentence or "plot_tolerance() shows the answer at other tolerances."
+    """What the guarantee assumes of the tolerance, and the tolerances that give the same answer."""
+    if result.options.tolerance == "auto":
+        if result.test is not result.tolerant:
+            yield "No tolerance was needed."
+        elif result.tolerance:
+            yield (
+                f"No set is exactly invariant, so the tolerance is {result.tolerance:.2g}: "
+                f"{MULTIPLE} times the least that accepts one."
+            )
+        else:
+            yield "No set is exactly invariant, so only the means are compared."
+    elif result.tolerance and result.verdict != "undecided":
+        yield f"The guarantee needs the causes to be within the tolerance, {result.tolerance:g}."
+        if (ranges := _ranges(result)) is None:
+            yield "plot_tolerance() shows the answer at other tolerances."
+        elif result.verdict == "rejected":
+            yield f"No set is accepted until the tolerance is {rounded(ranges.lower.max(), ceil)}."
+        else:
+            yield from _same_intersection(result, ranges)
 
 
-def _tolerance_sentence(result: Result, limit: float) -> str:
-    search = tolerance_search(result.options.test, result.test.model, result.search)
-    smallest, proven = result.smallest, result.search.proven
-    if smallest is None:
-        first = tolerance_of(search.largest_pvalue(limit)).item()
-        return f"No set is accepted until the tolerance is {rounded(first, ceil)}."
-    own = tolerance_of(search.pvalues_of(smallest[None])).item()
-    if not smallest.any():
-        return f"It holds for every tolerance from {rounded(own, ceil) if own else 0} up."
-    leaves = tolerance_of(search.variable_pvalues(~search.nothing, limit))
-    empty = tolerance_of(search.pvalues_of(search.nothing[None])).item()
-    # If the intersection is not itself accepted, the effect step may move from set to set.
-    itself = (smallest == proven).all()
-    first = own if itself else tolerance_of(search.largest_pvalue(limit)).item()
-    low, high = leaves[~proven].max(initial=first), leaves[proven].min(initial=empty)
+def _same_intersection(result: Result, ranges: pd.DataFrame) -> Iterator[str]:
+    leaves, proven = ranges["upper"].to_numpy(), result.search.proven
+    low, high = leaves[~proven].max(initial=ranges["lower"].max()), leaves[proven].min(initial=1)
     high /= 10 ** (DECADES / 2**HALVINGS)  # the bisection stops up to one step late
-    subject = "The answer is" if itself or not result.intersection else "The intersection is"
-    ends = [
-        min(float(rounded(low, ceil)) if low else 0, result.tolerance),
-        max(float(rounded(high, floor)), result.tolerance),
-    ]
-    text = f"{subject} the same for every tolerance from {ends[0]:g} to {ends[1]:g}."
+    first = min(float(rounded(low, ceil)) if low else 0, result.tolerance)
+    last = max(float(rounded(high, floor)), result.tolerance)
+    yield f"The intersection is the same for every tolerance from {first:g} to {last:g}."
     if result.causes and high < NARROW * low:
-        text += (
-            " That range is narrow, and a tolerance at which sets barely pass can invent causes: "
-            "see plot_tolerance()."
-        )
-    return text
+        yield "That range is narrow, and a tolerance at which sets barely pass can invent causes."
+
+
+def leads(rejected: Result) -> Iterator[Markup | list[str]]:
+    """What ``tolerance="auto"`` would name, and how much the misfit grows without each."""
+    if rejected.options.tolerance or rejected.options.test not in TOLERANT:
+        return
+    if (near := if_quick(partial(by_rule, rejected))) is None or near.undecided:
+        yield Markup('For leads, run again with `tolerance="auto"`.')
+    elif not near.causes:
+        yield Markup('There are no leads: `tolerance="auto"` would name nothing either.')
+    else:
+        yield [
+            f"Leads, not findings: {listing(near.causes)}.",
+            Markup('This is what `tolerance="auto"` would name, on the assumption that'),
+            f"{NEARLY}.",
+            *_growth(near.causes, _ranges(rejected)),
+        ]
+
+
+def _growth(names: tuple[Hashable, ...], ranges: pd.DataFrame | None) -> Iterator[str]:
+    if ranges is not None:
+        least, without = ranges["lower"].max(), ranges["upper"].to_dict()
+        sizes = [f"{100 * without[name]:.2g}% without {name}" for name in names]
+        if least:
+            ratios = (float(f"{without[name] / least:.2g}") for name in names)
+            sizes = [f"{s} ({r:,g} times as much)" for s, r in zip(sizes, ratios, strict=True)]
+        yield f"That misfit is {100 * least:.2g}% of the variance. It rises to {listing(sizes)}."
+
+
+def _ranges(result: Result) -> pd.DataFrame | None:
+    return if_quick(partial(tolerance_ranges, result.tolerance_search, result.data.variables))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from icplib.arrays import BoolArray, FloatArray, Sets
 from icplib.data.dataset import ALWAYS
-from icplib.display.ranges import alpha_range, tolerance_range
+from icplib.display.ranges import NEARLY, alpha_range, leads, tolerance_range
 from icplib.display.report import (
     Markup,
     Report,
@@ -35,7 +35,9 @@ def summarise(result: Result) -> Report:
     """What the verdict means, where it holds, each variable's row, and what was run."""
     loss = [result.source.loss] if result.source.loss else []
     if result.smallest is None:
-        return Report(*loss, [*_meaning(result), *tolerance_range(result)], [*_setting(result)])
+        hints = leads(result) if result.verdict == "rejected" else ()
+        setting = [*tolerance_range(result), *_setting(result)]
+        return Report(*loss, [*_meaning(result)], *hints, setting)
     # Each variable's p-value if that is quick, and otherwise the largest seen.
     search, exact = result.search, result.search.settled.copy()
     unseen = min(SMALLEST / 2, result.alpha)  # all p-values below it print alike
@@ -95,8 +97,9 @@ def _meaning(result: Result) -> Iterator[str]:
             yield f"Found: {_claim(result)}"
             yield "Other variables may be causes too; these data cannot tell."
         case "uninformative":
+            much = "by more than the tolerance" if result.tolerance else "detectably"
             yield (
-                f"Uninformative: the empty set is accepted. {target} does not differ detectably "
+                f"Uninformative: the empty set is accepted. {target} does not differ {much} "
                 "between the environments, so they cannot show what causes it."
             )
         case "ambiguous":
@@ -130,6 +133,8 @@ def _claim(result: Result) -> str:
     verb = "is a direct cause" if len(result.causes) == 1 else "are direct causes"
     target, confidence = result.data.target.name, f"{100 - 100 * result.alpha:g}% confidence"
     conditions = ["the model is right", f"no environment acts on {target} directly"]
+    if result.options.tolerance == "auto" and result.test is result.tolerant:
+        conditions = [NEARLY]
     conditions += ["the screen lost no cause"] * bool(result.screened_out)
     claim = f"{listing(result.causes)} {verb} of {target}"
     return f"{claim}, with {confidence}, provided that {listing(conditions)}."

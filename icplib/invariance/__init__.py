@@ -50,17 +50,13 @@ TESTS: dict[str, Callable[[Any], ModelTest]] = {
     "gcm": GCM().bind,
 }
 LINEAR_ONLY = ("chow", "hidden")
+TOLERANT = ("auto", "deviance")
 
 
 def choose_test(
     test: TestChoice, data: Dataset, tolerance: float = 0.0, look: bool = False
 ) -> ModelTest:
     """The test that the user asked for, bound to the data. The default may `look` for blocks."""
-    if tolerance and test not in ("auto", "deviance"):
-        raise DataError(
-            f'Only the tests "auto" and "deviance" take a `tolerance`, not {test!r}. '
-            "Choose one of them, or leave the tolerance at 0."
-        )
     if test != "auto" and (data.rows.cluster is not None or data.rows.time is not None):
         raise DataError(
             f'The test {test!r} needs independent rows. With `cluster` or `time`, use test="auto".'
@@ -68,15 +64,19 @@ def choose_test(
     model = model_of(data)
     if look and test == "auto" and (blocked := with_blocks(model.linear)) is not None:
         model = model_of(replace(data, rows=blocked))
-    return tolerant_form(test, model, tolerance) if tolerance else bind_test(test, model)
+    exact = bind_test(test, model)
+    return tolerant_form(test, exact).at(tolerance) if tolerance else exact
 
 
-def tolerant_form(test: TestChoice, model: Model, tolerance: float) -> TolerantTest:
+def tolerant_form(choice: TestChoice, test: ModelTest) -> TolerantTest:
     """The tolerant test: classical for a test of all the separate fits, and otherwise robust."""
-    if test == "hidden":
+    if isinstance(test, TolerantTest):
+        return test
+    if choice == "hidden":
         raise DataError('The test "hidden" has no tolerance. Run `icp` with the default test.')
-    classical = test == "deviance" or (isinstance(test, Deviance) and not test.leave_one_out)
-    return TolerantTest(model, tolerance, None if classical else _default(model))
+    if choice == "deviance" or (isinstance(choice, Deviance) and not choice.leave_one_out):
+        return TolerantTest(test.model, None)
+    return TolerantTest(test.model, test if choice == "auto" else _default(test.model))
 
 
 def bind_test(test: TestChoice, model: Model) -> ModelTest:

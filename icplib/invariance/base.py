@@ -22,6 +22,8 @@ class ModelTest(Test):
 
     #: Whether it allows for noise that breaks the family's law. Its regions are then sandwiches.
     robust = False
+    #: The share of the target's variance by which it lets invariance fail.
+    tolerance = 0.0
 
     def __init__(self, model: Model) -> None:
         self.model, self.data, self.dispersion = model, model.data, model.dispersion

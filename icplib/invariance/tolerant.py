@@ -1,7 +1,8 @@
 """Approximate invariance: separate fits may explain a little more than the pooled one."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -54,9 +55,9 @@ class TolerantTest(ModelTest):
     there it also accepts whatever is exactly invariant. So it does if the rows are dependent.
     """
 
-    def __init__(self, model: Model, tolerance: float, exact: ModelTest | None) -> None:
+    def __init__(self, model: Model, exact: ModelTest | None) -> None:
         super().__init__(model)
-        self.tolerance, self.robust, self.n = tolerance, exact is not None, len(self.data.y)
+        self.robust, self.n = exact is not None, len(self.data.y)
         self.name = "robust deviance" if self.robust else "deviance"
         self.linear = isinstance(model, LinearModel) and not self.data.rows.dependent
         fits = len(self.data.sizes) + 1
@@ -70,6 +71,12 @@ class TolerantTest(ModelTest):
             self.kurtosis = np.zeros((fits - 1, 1))  # the largest of any column, or 3
             for e in np.flatnonzero(self.robust & (self.data.sizes > 1)).tolist():
                 self.kurtosis[e] = model.kurtosis(e).max(initial=3)
+
+    def at(self, tolerance: float) -> Self:
+        """The same test at another tolerance. The two share what they have measured."""
+        other = copy(self)
+        other.tolerance, other._known = tolerance, self._known
+        return other
 
     def pvalues(self, sets: Sets, floor: float | FloatArray = 0.0) -> FloatArray:
         return self.misfit(sets).pvalues(self.tolerance)
@@ -98,7 +105,6 @@ class TolerantTest(ModelTest):
 
     def remarks(self, rejected: bool) -> Iterator[str]:
         yield from self.exact.remarks(rejected) if self.exact else ()
-        yield f"The guarantee needs the causes to be within the tolerance, {self.tolerance:g}."
 
     def _measure(self, sets: Sets) -> Misfit:
         pooled, own = self.model.fit(sets, "pooled"), self.model.fit(sets, "own")
@@ -114,17 +120,20 @@ class TolerantTest(ModelTest):
             # The rows' terms weight the squared residuals by the squared gap between the fits,
             # which raises their mean by about the kurtosis at most. That cap gives blocks a bound.
             room = np.maximum(self.data.sizes[:, None] - own.rank, 1)
-            robust = np.minimum(robust, (self.kurtosis * (own.deviance + gain / 4) / room).max(0))
+            robust = np.minimum(robust, (self.kurtosis * own.deviance / room).max(0))
         null = self.model.null_deviance(sets)
         noise = np.maximum(np.maximum(noise, robust) / null, ROUNDING / self.n)
         df = self.data.rows.df(df)
         return Misfit(gain / null, noise, rank - pooled.rank[0], df, np.zeros(len(sets)))
 
     def _variance(self, sets: Sets) -> FloatArray:
-        """The gain's variance, from each row's term: its pooled deviance less its own."""
-        rows, variances = self.data.rows, []
+        """The gain's variance, from each row's residual times the gap between the fits there.
+
+        The gaps count as fixed. If they did not, a few far-off rows would pass for noise, and
+        excuse any misfit in the rest.
+        """
+        units, variances = self.data.rows.units, []
         for terms in self.model.row_gains(sets):
-            terms -= rows.repeat(rows.sums(terms) / rows.sizes)
-            terms = np.hstack([units.sums(terms) for units in rows.units] or [terms])
+            terms = np.hstack([each.sums(terms) for each in units] or [terms])
             variances.append(np.vecdot(terms, terms))
         return np.concatenate(variances)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 #: One fit to all rows, one to each environment, or one to all environments but each.
 Part = Literal["pooled", "own", "others"]
+NUDGE = 1e-4  # of the way between two fits: small enough for a slope, and far above rounding
 
 
 class Fits(NamedTuple):
@@ -108,11 +109,12 @@ class Model(ABC):
         return len(sets)
 
     def row_gains(self, sets: Sets) -> Iterator[FloatArray]:
-        """In batches of sets, how much each row gains from its environment's own fit."""
+        """In batches of sets, how fast each row's deviance rises from its own fit to the pooled."""
         pooled, own = self.coefficients(sets, "pooled"), self.coefficients(sets, "own")
+        moved = own + NUDGE * (pooled - own)
         for i in batches(np.arange(len(sets)), len(self.data.y)):
-            before, after = (self.deviances(sets[i], self.predict(c[:, i])) for c in (pooled, own))
-            yield before - after
+            before, after = (self.deviances(sets[i], self.predict(c[:, i])) for c in (own, moved))
+            yield (after - before) / NUDGE
 
     def gain(self, restricted: FloatArray, free: FloatArray) -> FloatArray:
         """How much lower the freer fit's deviance is; 0 if rounding could explain it."""

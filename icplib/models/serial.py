@@ -16,7 +16,9 @@ WINDOWS = (2, 8, 32)  # rows; the short one sees a series, the long one faint bu
 CLEAR = 1e-4  # for each window, so that the order of independent rows almost never matters
 ORDERED = 1e-3  # for the predictors together; SOME must be met as well
 SOME = 0.25  # for the two short windows: ten clusters of counts seldom show more
-HARMLESS = 1.15  # times the variance under independence; this takes a level of 5% to under 7%
+#: Times the variance under independence. Up to this, a level of 5% stays near 10%, the guards
+#: keep wrong names rare, and blocks would cost far more in power.
+MILD = 1.5
 LOST = 0.12  # of a sum's variance may lie between blocks: the jackknife's caution makes up for it
 FEWEST = 6  # blocks; with fewer, not even two environments could be compared
 FAINT_ROWS = (
@@ -69,13 +71,14 @@ def _shows_order(data: Dataset, residuals: FloatArray, group: IntArray) -> bool:
 def _correlation(values: FloatArray, group: IntArray) -> list[float]:
     """For each window, the p-value for "sums of neighbours vary as independent ones would"."""
     values = _scaled(values, group)
-    sums, total, pvalues = values.cumsum(), values @ values, [1.0] * len(WINDOWS)
+    sums, total = values.cumsum(), values @ values
+    pvalues, largest = [1.0] * len(WINDOWS), 1.0
     for i, width in enumerate(width for width in WINDOWS if 6 * width <= total):
         moving = sums[width:] - sums[:-width]
         ratio = moving @ moving / len(moving) / (width * total / len(values))
         df = 3 * width * total / ((width - 1) * (2 * width - 1))  # gives χ² / df the same variance
-        pvalues[i] = chdtrc(df, df * ratio) if ratio > HARMLESS else 1.0
-    return pvalues
+        pvalues[i], largest = chdtrc(df, df * ratio), max(largest, ratio)
+    return pvalues if largest > MILD else [1.0] * len(WINDOWS)
 
 
 def _ties(data: Dataset) -> IntArray:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 from icplib.data.dataset import Dataset
 from icplib.data.splines import with_basis
 from icplib.errors import DataError, check_number
-from icplib.invariance import TestChoice, choose_test
+from icplib.invariance import TOLERANT, TestChoice, choose_test
 from icplib.invariance.base import ModelTest
 
 
@@ -15,7 +16,7 @@ class Options:
     """The arguments of `icp` that do not describe the table."""
 
     test: TestChoice = "auto"
-    tolerance: float = 0.0
+    tolerance: float | str = 0.0
     basis: str = "auto"
     alpha: float = 0.05
     max_size: int | None = None
@@ -26,10 +27,20 @@ class Options:
     def __post_init__(self) -> None:
         check_number("alpha", self.alpha, lambda v: 0 < v < 1, "a number between 0 and 1")
         check_number("budget", self.budget, lambda v: v > 0, "a positive number of seconds")
-        share = "a share of the target's variance: 0 or more, and less than 1"
-        check_number("tolerance", self.tolerance, lambda v: 0 <= v < 1, share)
+        share = '"auto", or a share of the target\'s variance: 0 or more, and less than 1'
+        check_number("tolerance", self.share, lambda v: 0 <= v < 1, share)
+        if self.tolerance and self.test not in TOLERANT:
+            raise DataError(
+                f'Only the tests "auto" and "deviance" take a `tolerance`, not {self.test!r}. '
+                "Choose one of them, or leave the tolerance at 0."
+            )
         if (size := self.max_size) is not None and not (isinstance(size, Integral) and size >= 0):
             raise DataError(f"`max_size` must be a whole number, 0 or more, not {size!r}.")
+
+    @property
+    def share(self) -> Any:
+        """The tolerance of the first search. "auto" begins with none."""
+        return 0.0 if str(self.tolerance) == "auto" else self.tolerance
 
     @property
     def adaptive(self) -> bool:
@@ -39,7 +50,7 @@ class Options:
     def bind(self, data: Dataset) -> ModelTest:
         """The test on these data, in the chosen basis."""
         data = with_basis(data, self.basis)
-        return choose_test(self.test, data, float(self.tolerance), look=data.rows.block is None)
+        return choose_test(self.test, data, float(self.share), look=data.rows.block is None)
 
     def narrower(self) -> str:
         """The ways to a smaller search that are still open."""

@@ -19,6 +19,7 @@ from icplib.results.adaptation import CHANGES, adapt
 from icplib.results.guards import guard
 from icplib.results.options import Options
 from icplib.results.result import Result
+from icplib.results.tolerances import MULTIPLE, search_again, tolerance_of
 from icplib.search.blocks import MOST_BOUNDED, Blocks
 from icplib.search.questions import Search
 
@@ -44,6 +45,9 @@ def analyse(
     A caller with many targets may bring its own `screen`, and the data on any `subset` of the
     screen's variables.
     """
+    if options.tolerance == "auto":
+        result = analyse(data, replace(options, tolerance=0.0), screen, subset)
+        return by_rule(result) if result.verdict == "rejected" else replace(result, options=options)
     if options.screen is None:
         return _adapting(data, options, search)
     from icplib.lasso.screening import Screen  # loads scikit-learn
@@ -67,6 +71,15 @@ def analyse(
     return _adapting(data, replace(options, max_size=size), screened)
 
 
+def by_rule(rejected: Result, limit: float | None = None) -> Result:
+    """The same model again, at a fixed multiple of the least tolerance that accepts a set."""
+    least = tolerance_of(rejected.tolerance_search.largest_pvalue(limit)).item()
+    test = rejected.tolerant.at(MULTIPLE * least)
+    found = search_again(rejected.search, test, rejected.alpha)
+    found.intersection(limit)
+    return conclude(rejected.source, replace(rejected.options, tolerance="auto"), test, found)
+
+
 def _adapting(data: Dataset, options: Options, run: Run) -> Result:
     """Search and guard; and again under a wider model, while the deciding sets call for one."""
     shape = data
@@ -80,7 +93,7 @@ def _adapting(data: Dataset, options: Options, run: Run) -> Result:
             doubtful = found.proven.copy()
             doubtful[found.proven] = np.maximum(*result.guards) > options.alpha / 10
             sets, failed = (result.smallest & ~doubtful)[None], bool(doubtful.any())
-        if options.tolerance and not failed:
+        if test.tolerance and not failed:
             return result  # any bends are within it
         if few and len(sets) == 1 and find_bends(test.data.sample(GLANCE), STRICT):
             sets = np.vstack([sets, everything])  # a cause may be left out for being curved

@@ -17,11 +17,13 @@ from icplib.data.dataset import ALWAYS, Dataset, labels
 from icplib.data.splines import with_basis
 from icplib.data.validation import Names, members_of
 from icplib.errors import DataError
+from icplib.invariance import tolerant_form
 from icplib.invariance.base import ModelTest
+from icplib.invariance.tolerant import TolerantTest
 from icplib.models.regions import Shape
 from icplib.results.confidence import covers, union_of_intervals
 from icplib.results.options import Options
-from icplib.results.tolerances import tolerance_of, tolerance_search
+from icplib.results.tolerances import LeastTolerance, search_again, tolerance_ranges
 from icplib.search.questions import Search
 
 if TYPE_CHECKING:
@@ -84,7 +86,8 @@ class Result:
     alpha : float
         The level.
     tolerance : float
-        The share of the target's variance by which invariance was allowed to fail.
+        The share of the target's variance by which invariance was allowed to fail. With
+        ``tolerance="auto"``, the one that the rule chose.
     dropped : int
         The number of rows that ``missing="drop"`` left out.
 
@@ -123,7 +126,7 @@ class Result:
 
     @property
     def tolerance(self) -> float:
-        return float(self.options.tolerance)
+        return self.test.tolerance
 
     @property
     def dropped(self) -> int:
@@ -261,10 +264,7 @@ class Result:
         Below `lower` no set is accepted, and above `upper` one without the variable is. The test
         is the one that ``tolerance=`` gives to "deviance" if that was run, and else to "auto".
         """
-        search = tolerance_search(self.options.test, self.test.model, self.search)
-        upper = tolerance_of(search.variable_pvalues(self.data.everything))
-        lower = tolerance_of(search.largest_pvalue())
-        return pd.DataFrame({"lower": lower, "upper": upper}, labels(self.data.variables))
+        return tolerance_ranges(self.tolerance_search, self.data.variables)
 
     def plot_tolerance(self, ax: Axes | None = None) -> Axes:
         """Draw `tolerances`: which variables are in every accepted set, at each tolerance."""
@@ -325,6 +325,14 @@ class Result:
         from icplib.display.summary import summarise
 
         return summarise(self)
+
+    @cached_property
+    def tolerant(self) -> TolerantTest:
+        return tolerant_form(self.options.test, self.test)
+
+    @cached_property
+    def tolerance_search(self) -> Search:
+        return search_again(self.search, LeastTolerance(self.tolerant, self.alpha), 1)
 
     @cached_property
     def _intervals(self) -> dict[Shape, pd.DataFrame]:

@@ -4,18 +4,21 @@ Each set is accepted from some least tolerance on. With a score that falls as th
 of the p-value, the usual search finds the tolerances at which the intersection changes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from icplib.arrays import BoolArray, FloatArray, Sets
-from icplib.invariance import TestChoice, tolerant_form
+from icplib.data.dataset import labels
 from icplib.invariance.tolerant import TolerantTest
-from icplib.models.base import Model
 from icplib.models.work import price
 from icplib.search.interface import Test
 from icplib.search.questions import Search
 
+#: What tolerance="auto" allows, in units of the best set's misfit. Less would too often exclude
+#: the true causes; much more, and sets that lack one get in.
+MULTIPLE = 3
 DECADES = 10  # the scores 0 to 1 stand for the tolerances 1 to 1e-10; a smaller one is as good as 0
 HALVINGS = 14  # of that range, which fixes a tolerance to 0.15%
 
@@ -51,9 +54,16 @@ def tolerance_of(scores: FloatArray | float) -> FloatArray:
     return np.where(np.less(scores, 1), np.power(10.0, np.multiply(-DECADES, scores)), 0)
 
 
-def tolerance_search(choice: TestChoice, model: Model, search: Search) -> Search:
-    """The same search again, for least tolerances."""
-    scored = LeastTolerance(tolerant_form(choice, model, 0.0), search.alpha)
-    alpha = 1  # no score exceeds it: only the largest scores are asked for
+def tolerance_ranges(
+    search: Search, names: Sequence[Hashable], limit: float | None = None
+) -> pd.DataFrame:
+    """The least tolerance that accepts any set, and any set without each variable."""
+    upper = tolerance_of(search.variable_pvalues(~search.nothing, limit))
+    lower = tolerance_of(search.largest_pvalue(limit))
+    return pd.DataFrame({"lower": lower, "upper": upper}, labels(names))
+
+
+def search_again(search: Search, test: Test, alpha: float) -> Search:
+    """A new search of the same sets."""
     count = len(search.nothing)
-    return Search(scored, count, alpha, search.max_size, search.budget, search.progress)
+    return Search(test, count, alpha, search.max_size, search.budget, search.progress)
