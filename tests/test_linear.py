@@ -10,6 +10,7 @@ from scipy import stats
 
 import icplib
 from icpbook.workload import standard_workload
+from icplib.models.tails import bonferroni, f_tail
 
 CLASSICAL = ["chow", "residual", "deviance", "deviance-loo"]
 
@@ -201,3 +202,15 @@ def test_effect_step_matches_statsmodels():
     fit = oracle.fit(data.astype({"environment": str}), [*smallest, "environment"], robust=True)
     expected = np.minimum(1, len(smallest) * fit.pvalues[list(result.intersection)])
     np.testing.assert_allclose(result.effect_pvalues, expected, rtol=1e-6)
+
+
+def test_bonferroni_skips_only_tails_that_cannot_be_the_smallest():
+    rng = np.random.default_rng(0)
+    df_gain, df_rest = np.exp(rng.exponential(2.5, (2, 4, 20_000)).clip(0, 14)).round(1)
+    tails = 10 ** -(rng.exponential(3, 20_000) * rng.uniform(0.8, 1.2, df_gain.shape)).clip(0, 14)
+    gain = stats.f.isf(tails, df_gain, df_rest) * df_gain
+    exact = np.minimum(1, 4 * f_tail(gain, df_rest, df_gain, df_rest).min(axis=0))
+    for floor in 0, 0.05, 1, np.inf:
+        quick = bonferroni(gain, df_rest, df_gain, df_rest, floor)
+        assert (quick >= exact).all()
+        assert (np.maximum(quick, floor) == np.maximum(exact, floor)).all()

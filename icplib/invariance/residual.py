@@ -86,7 +86,7 @@ class ResidualTest(ModelTest):
             np.vstack([outside[1], inside[1]]),
             np.vstack([df_in, df_out]),
             np.vstack([df_out, df_in]),
-            np.where(level > floor, np.divide(floor, 2), np.inf),
+            np.where((level > floor) | np.isinf(floor), np.divide(floor, 2), 1),
         )
         return np.minimum(1, np.minimum(level, spread))
 

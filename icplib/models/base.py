@@ -26,7 +26,7 @@ class Fits(NamedTuple):
     """Arrays of shape (fits, sets). For least squares, deviance and pearson are both the RSS."""
 
     deviance: FloatArray
-    pearson: FloatArray
+    pearson: FloatArray  # no test needs that of a pooled fit, so there it may be NaN
     rank: IntArray  # with the intercept
 
 

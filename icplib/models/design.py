@@ -5,7 +5,7 @@ matrix product for the whole batch, and each set then ignores the columns that i
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -47,11 +47,18 @@ class Design:
     """The columns `x` (..., columns, rows) that `count` sets share."""
 
     def __init__(self, x: FloatArray, count: float = 1) -> None:
-        self.x, self.pairs, self.width = x, None, x.shape[-2]
-        if count > self.width / 2 and self.width * x.size < 4 * WORKSPACE:
-            # Then it pays to multiply each pair of columns once.
-            pairs = [x[..., j : j + 1, :] * x[..., j:, :] for j in range(self.width)]
-            self.pairs = np.concatenate(pairs, axis=-2)
+        self.x, self.count, self.width = x, count, x.shape[-2]
+
+    @cached_property
+    def pairs(self) -> FloatArray | None:
+        """The product of each pair of columns, if enough sets share it and it fits in memory."""
+        if self.count <= self.width / 2 or self.width * self.x.size >= 4 * WORKSPACE:
+            return None
+        first, second, _ = _triangle(self.width)
+        pairs = self.x.take(second, axis=-2)
+        for j in range(self.width):
+            pairs[..., slice(*first.searchsorted([j, j + 1])), :] *= self.x[..., j, None, :]
+        return pairs
 
     def grams(self, weights: FloatArray, groups: Sequence[slice] = ALL) -> FloatArray:
         """X'WX for each group of rows and each set's weights: (groups, sets, columns, columns)."""

@@ -14,7 +14,7 @@ from icplib.errors import DataError
 from icplib.limits import WORKSPACE
 from icplib.models.base import Fits, Model, Part
 from icplib.models.cache import Cache
-from icplib.models.design import BATCH, alike, batches
+from icplib.models.design import alike, batches
 from icplib.models.likelihood import CERTAIN, Likelihood
 from icplib.models.linear import LinearModel
 from icplib.models.overdispersion import count_dispersion, moment_alpha, trial_dispersion
@@ -143,13 +143,7 @@ class GLM(Model):
 
     def _look_up(self, sets: Sets, part: Part, one: int | None = None) -> FloatArray:
         """The fits (fits, sets, numbers), first making those that are missing."""
-        cache, compute = self._fits[part, one], partial(self._make, part, one)
-        new = sets[cache.missing(sets)]
-        if part == "pooled" and len(new) * len(self.data.y) > 2 * BATCH:
-            sizes = new.sum(axis=1)
-            for size in np.unique(sizes)[:-1]:  # small sets start larger ones
-                cache.get(new[sizes == size], compute)
-        return cache.get(sets, compute).swapaxes(0, 1)
+        return self._fits[part, one].get(sets, partial(self._make, part, one)).swapaxes(0, 1)
 
     def _make(self, part: Part, one: int | None, sets: Sets) -> FloatArray:
         """Start from the set's pooled fit, or else from the best with one variable less."""
@@ -210,7 +204,8 @@ class GLM(Model):
             groups = [np.flatnonzero((part == "pooled") | ~np.isin(environment, e)) for e in chosen]
         table = np.vstack([self.data.y, self.trials, self.offset, self.design(used[1:] - 1)])
         count = len(used) if self.narrow else count  # they will serve many more
-        stacks = ((i, Stack(table, [groups[j] for j in i], count)) for i in like_sizes(groups))
+        make = partial(Stack, table, count=count, pearson=part != "pooled")
+        stacks = ((i, make([groups[j] for j in i])) for i in like_sizes(groups))
         cells = (1 + len(self._stacks)) * sum(map(len, groups)) * len(used) ** 2
         if self.narrow and cells < 4 * WORKSPACE:
             return self._stacks.setdefault((part, chosen), list(stacks))

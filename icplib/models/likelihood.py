@@ -55,10 +55,9 @@ class Likelihood:
     def moments(self, eta: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The mean mu, its slope d mu / d eta, and the variance function V(mu)."""
         if self.link == "logit" and self.binomial:
-            odds = np.exp(eta.clip(-FAR, FAR))
-            none = 1 / (1 + odds)
-            mean = odds * none
-            return mean, (variance := mean * none), variance
+            mean = np.exp(total := eta.clip(-FAR, FAR))
+            mean /= np.add(mean, 1, out=total)
+            return mean, (variance := np.divide(mean, total, out=total)), variance
         with np.errstate(all="ignore"):
             if self.link == "log":
                 mean = slope = np.exp(eta.clip(-FAR, FAR))
@@ -133,7 +132,11 @@ class Likelihood:
 
 def _logit(eta: FloatArray, y: FloatArray) -> Terms:
     """Most of the time for a binary target goes here, so each array is used again."""
-    eta = eta.clip(None, 3 * FAR)
+    if eta.dtype == np.float32:  # on the approach to a fit, which needs no deviance
+        mean = np.exp(-eta)
+        mean = np.divide(1, np.add(mean, 1, out=mean), out=mean)
+        return np.zeros_like(y), y - mean, np.multiply(mean, 1 - mean, out=mean)
+    eta = np.minimum(eta, 3 * FAR)
     mean = np.exp(eta)
     total = mean + 1
     deviance = np.log(total)

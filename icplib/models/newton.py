@@ -12,6 +12,7 @@ Local = Callable[[FloatArray, IntArray], tuple[FloatArray, FloatArray, FloatArra
 
 ROUNDS = 150  # a separated fit, the slowest kind, needs about 40
 RUNAWAY = 1e4  # a coefficient so large, on a standardised column, shows separation
+LAST = 1e-4  # a step so short leaves an error of about its square
 
 
 def newton(
@@ -22,32 +23,58 @@ def newton(
     Returns those deviances, and which fits fell short. A fit ends when its decrement, the gain
     that a full step promises, is a negligible share of `grain`, a row's deviance. Under
     separation the coefficients grow without end, but the deviance still reaches its infimum.
+    With the `exact` Hessian, a short last step is taken on trust.
     """
     step, length = np.zeros_like(coef), np.ones(coef.shape[:2])  # length 0: the fit has ended
     deviance, decrement = length * np.inf, length * np.inf
     for _ in range(ROUNDS):
         if not len(sets := np.flatnonzero(length.any(axis=0))):
             break
-        at = slice(None), sets
+        at = slice(None), sets if len(sets) < coef.shape[1] else slice(None)
         trial, before = coef[at] + length[at][..., None] * step[at], decrement[at]
         found, gradient, hessian = local(trial, sets)
         # Near the optimum rounding hides a rise in the deviance, but the slope still shows it.
         moved = (found < deviance[at] * (1 + 1e-9) + 1e-8 * grain) & (length[at] > 0)
         moved &= np.vecdot(gradient, step[at]) >= -0.7 * before
         gradient[~moved] = hessian[~moved] = 0
-        gradient *= free[at]
-        ahead = np.linalg.solve(with_ones(hessian, free[at]), gradient[..., None])[..., 0]
-        promised = np.abs(np.vecdot(ahead, gradient))
+        ahead, promised = _full_step(gradient, hessian, free[at])
         # Once separation has used up the Hessian's digits, the steps only crawl.
         crawling = (np.abs(trial).max(axis=-1) > RUNAWAY) & (promised > before / 2)
         enough = np.where(crawling, 1e-6, 1e-12) * grain + 1e-15 * np.abs(found)
-        # With the `exact` Hessian, each decrement is about the square of the last. Then a final
-        # step can be taken on trust.
-        final = exact & (promised < np.minimum(1e-6 * grain, 1e-3 * before)) & (before < np.inf)
+        final = exact & (np.abs(ahead).max(axis=-1) < LAST) & (promised < LAST * grain)
+        halved = length[at] / 2 * (length[at] > 1e-20) * (before < np.inf)
         coef[at] = np.where(moved[..., None], trial + final[..., None] * ahead, coef[at])
         step[at] = np.where(moved[..., None], ahead, step[at])
         deviance[at] = np.where(moved, found - final * promised, deviance[at])
-        decrement[at] = np.where(moved, promised, before)
-        halved = length[at] / 2 * (length[at] > 1e-20) * (before < np.inf)
+        decrement[at] = np.where(moved, promised * ~final, before)
         length[at] = np.where(moved, ~final & (promised > enough), halved)
     return deviance, ~(decrement < 1e-6 * grain + 1e-10 * np.abs(deviance))
+
+
+def approach(local: Local, coef: FloatArray, free: BoolArray) -> None:
+    """Bring `coef` to within a last step of the answer, where full steps lead there.
+
+    This only saves time, so `local` may be rough, and its deviance is not looked at.
+    """
+    sets, before = np.arange(coef.shape[1]), np.full(coef.shape[:2], np.inf)
+    start = coef.copy()
+    for _ in range(8):
+        ahead, promised = _full_step(*local(coef[:, sets], sets)[1:], free[:, sets])
+        coef[:, sets] += ahead
+        going = np.abs(ahead).max(axis=-1) > LAST**0.5
+        if (astray := ~(promised < before + LAST)).any():
+            coef[:, sets] = np.where(astray[..., None], start[:, sets], coef[:, sets])
+            going &= ~astray.any(axis=0)
+        going = going.any(axis=0)
+        if not len(sets := sets[going]):
+            break
+        before = promised[:, going]
+
+
+def _full_step(
+    gradient: FloatArray, hessian: FloatArray, free: BoolArray
+) -> tuple[FloatArray, FloatArray]:
+    """The step to the least of the quadratic, and its decrement."""
+    pulls = gradient * free
+    ahead = np.linalg.solve(with_ones(hessian.astype(float), free), pulls[..., None])[..., 0]
+    return ahead, np.abs(np.vecdot(ahead, pulls))

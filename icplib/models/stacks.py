@@ -8,7 +8,7 @@ from icplib.arrays import BoolArray, FloatArray, IntArray
 from icplib.models.design import Design, only
 from icplib.models.factors import eliminate
 from icplib.models.likelihood import CERTAIN, Likelihood
-from icplib.models.newton import RUNAWAY, newton
+from icplib.models.newton import RUNAWAY, Local, approach, newton
 
 PIECE = 15_000  # rows times fits worked on at once, so that each pass stays in the fastest cache
 TOGETHER = 2**19  # rows times fits that take their steps together, and share the cost of the calls
@@ -28,20 +28,23 @@ class Stack:
     """Groups of rows, padded to one length with rows of no weight.
 
     `table` has the rows y, trials and offset, and then the design that `count` sets will share.
+    Without `pearson` that statistic is NaN, which spares a pass over the rows.
     """
 
-    def __init__(self, table: FloatArray, groups: list[IntArray], count: float) -> None:
+    def __init__(
+        self, table: FloatArray, groups: list[IntArray], count: float, pearson: bool = True
+    ) -> None:
         sizes = np.array([len(group) for group in groups])
         real = np.arange(sizes.max()) < sizes[:, None]
         index = np.repeat([[group[0]] for group in groups], sizes.max(), axis=1)
         index[real] = np.concatenate(groups)
         table = table.take(index, axis=1).swapaxes(0, 1)  # (groups, 3 + columns, rows)
-        self.y, trials, self.offset, self.x = np.split(table, [1, 2, 3], axis=1)
-        self.trials = trials * real[:, None]
-        self.pulls, self.design = self.x * self.trials, Design(self.x * self.trials**0.5, count)
-        self.grams, self.shifted = self.pulls @ self.x.mT, self.offset.any()
-        self.full_rank = eliminate(self.grams)[1].all()
+        table[:, 1] *= real
+        self.fine, self.rough = Sums(table, count), Sums(table.astype(np.float32), count)
+        self.y, self.grams = self.fine.y, self.fine.pulls @ self.fine.x.mT
+        self.full_rank, self.pearson = eliminate(self.grams)[1].all(), pearson
 
+    @np.errstate(all="ignore")  # a trial step may overflow; it is then shortened
     def fit(
         self, likelihood: Likelihood, takes: BoolArray, coef: FloatArray, null: float, grain: float
     ) -> FloatArray:
@@ -49,10 +52,12 @@ class Stack:
 
         The fits start from `coef` (groups, sets, columns), or failing that from `null`.
         """
-        free = np.broadcast_to(takes, coef.shape)
+        free, exact = np.broadcast_to(takes, coef.shape), likelihood.exact
         if not self.full_rank:  # aliased columns stay put
             _, free = eliminate(only(self.grams[:, None], takes))
-        deviance, failed = self._descend(likelihood, coef, free, self.y, grain)
+        if exact:
+            approach(self.rough.local(likelihood), coef, free)
+        deviance, failed = newton(self.fine.local(likelihood), coef, free, grain, exact)
         if failed.any():
             # The start was too far out. Or the best mean lies on the edge of its range, where
             # steps jam: drawing y inwards puts a barrier there, which we lower by degrees.
@@ -60,40 +65,53 @@ class Stack:
             again[..., 0] = null
             barrier = likelihood.edged and not likelihood.convex
             for share in 10.0 ** -np.arange(1, 12) if barrier else [0.0]:
-                y = self.y + share * (0.5 - self.y)
-                lower, lost = self._descend(likelihood, again, free, y, grain)
+                lower, lost = newton(self.fine.local(likelihood, share), again, free, grain, exact)
             # Where a spline separates one tail, rounding stops the fit a little short.
             lost &= ~(likelihood.convex & (np.abs(again).max(axis=-1) > RUNAWAY))
             coef[failed], deviance[failed] = again[failed], np.where(lost, np.nan, lower)[failed]
-        pearson = np.zeros_like(deviance)
+        pearson = self.fine.pearson(likelihood, coef) if self.pearson else deviance * np.nan
+        return np.dstack([np.maximum(deviance, 0), pearson, free.sum(axis=-1), coef])
+
+
+class Sums:
+    """Sums over a stack's rows, in the precision of its table. Single precision is the quicker."""
+
+    def __init__(self, table: FloatArray, count: float) -> None:
+        self.y, self.trials, self.offset, self.x = np.split(table, [1, 2, 3], axis=1)
+        self.pulls, self.design = self.x * self.trials, Design(self.x * self.trials**0.5, count)
+        self.shifted = self.offset.any()
+
+    def local(self, likelihood: Likelihood, inwards: float = 0.0) -> Local:
+        """What Newton's method needs, with y drawn `inwards` by a share of its way to 1/2."""
+        y = self.y + inwards * (0.5 - self.y) if inwards else self.y
+        whole = (y == y.round()).all()
+        constant = 0.0 if whole else (likelihood.constant(y) * self.trials).sum(axis=-1)
+
+        def local(coef: FloatArray, sets: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+            own, total, gradient, hessian = likelihood.of_sets(sets), constant, 0, 0
+            for rows, eta in self._pieces(coef):
+                deviance, score, curvature = own.terms(eta, y[..., rows])
+                total = total + np.vecdot(deviance, self.trials[..., rows])
+                gradient += score @ self.pulls[..., rows].mT
+                hessian += self.design.products(curvature, rows)
+            return total, gradient, self.design.square(hessian)
+
+        return local
+
+    def pearson(self, likelihood: Likelihood, coef: FloatArray) -> FloatArray:
+        """Pearson's statistic of each fit."""
+        pearson = np.zeros(coef.shape[:2])
         for rows, eta in self._pieces(coef):
             mean, _, variance = likelihood.moments(eta)
             variance = np.maximum(variance, CERTAIN * likelihood.binomial)
             pearson += np.vecdot((self.y[..., rows] - mean) ** 2 / variance, self.trials[..., rows])
-        return np.dstack([np.maximum(deviance, 0), pearson, free.sum(axis=-1), coef])
+        return pearson
 
     def _pieces(self, coef: FloatArray) -> Iterator[tuple[slice, FloatArray]]:
         """A few rows at a time, with their linear predictor in each fit."""
-        step = max(64, PIECE // coef[..., 0].size)
+        coef = coef.astype(self.x.dtype)
+        step = max(64, 8 * PIECE // coef[..., 0].nbytes)
         for start in range(0, self.x.shape[-1], step):
             rows = slice(start, start + step)
             eta = coef @ self.x[..., rows]
             yield rows, eta + self.offset[..., rows] if self.shifted else eta
-
-    def _descend(
-        self, likelihood: Likelihood, coef: FloatArray, free: BoolArray, y: FloatArray, grain: float
-    ) -> tuple[FloatArray, BoolArray]:
-        constant = (likelihood.constant(y) * self.trials).sum(axis=-1) if (y % 1).any() else 0.0
-
-        def local(trial: FloatArray, sets: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-            own, total = likelihood.of_sets(sets), np.zeros(trial.shape[:2]) + constant
-            gradient, hessian = np.zeros_like(trial), np.zeros(())
-            for rows, eta in self._pieces(trial):
-                deviance, score, curvature = own.terms(eta, y[..., rows])
-                total += np.vecdot(deviance, self.trials[..., rows])
-                gradient += score @ self.pulls[..., rows].mT
-                hessian = hessian + self.design.products(curvature, rows)
-            return total, gradient, self.design.square(hessian)
-
-        with np.errstate(all="ignore"):  # a trial step may overflow; it is then shortened
-            return newton(local, coef, free, grain, likelihood.exact)

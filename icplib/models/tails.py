@@ -7,6 +7,7 @@ from scipy import special
 from icplib.arrays import FloatArray
 
 SMALLEST = 1e-12  # a p-value below this means nothing more
+SKEW = 0.6  # the most over all degrees of freedom and all tails is 0.53; a test checks it
 
 
 def f_tail(gain: ArrayLike, rest: ArrayLike, df_gain: ArrayLike, df_rest: ArrayLike) -> FloatArray:
@@ -26,22 +27,21 @@ def bonferroni(
 ) -> FloatArray:
     """The smallest of several F tests' p-values (comparisons, sets), times their number.
 
-    Tails are costly. So the comparison that looks worst goes first, and the others are
-    computed only for sets that it leaves above `floor`.
+    Tails are costly, so each is first placed on the normal scale: it lies within SKEW / sqrt(df)
+    of the signed root of the likelihood ratio. That shows which can be the smallest, and which
+    sets are at or below `floor`. An infinite floor asks for a bound that is tight where it counts.
     """
-    parts = np.broadcast_arrays(gain, rest, df_gain, df_rest)
-    count, n_sets = parts[0].shape
-    if count * n_sets < 200:
-        return np.minimum(1, count * f_tail(*parts).min(axis=0))
-    gain, rest, df_gain, df_rest = parts
+    gain, rest, df_gain, df_rest = parts = np.broadcast_arrays(gain, rest, df_gain, df_rest)
     with np.errstate(all="ignore"):
-        excess = np.sqrt(gain * df_rest / rest) - np.sqrt(df_gain)
-        score = np.nan_to_num(excess / np.sqrt(1 + df_gain / df_rest), nan=-np.inf)
-    worst = score.argmax(axis=0), np.arange(n_sets)
-    pvalues = np.minimum(1, count * f_tail(*(part[worst] for part in parts)))
-    above = pvalues > floor
-    pvalues[above] = count * f_tail(*(part[:, above] for part in parts)).min(axis=0)
-    return np.minimum(1, pvalues)
+        noise = (gain + rest) / (df_gain + df_rest)
+        above, below = np.log(gain / df_gain / noise), np.log(rest / df_rest / noise)
+        root = np.copysign(np.sqrt(np.abs(df_gain * above + df_rest * below)), above - below)
+        low, high = root - SKEW / np.sqrt(df_rest), root + SKEW / np.sqrt(df_gain)
+    worst = np.fmax.reduce(low, initial=-np.inf)  # NaN where there is nothing to test
+    pvalues, tails = np.minimum(1, len(low) * special.ndtr(-worst)), np.ones(low.shape)
+    needed = (high >= worst) & (pvalues > np.where(np.isinf(floor), 1e-4, floor))
+    tails[needed] = f_tail(*(part[needed] for part in parts))
+    return np.minimum(pvalues, len(low) * tails.min(axis=0))
 
 
 def f_quantile(alpha: ArrayLike, df1: ArrayLike, df2: ArrayLike) -> FloatArray:
