@@ -96,9 +96,8 @@ class DevianceTest(ModelTest):
 
     def separate(self, sets: Sets, one: int | None = None) -> Fits:
         """Deviance, Pearson's statistic and rank, summed over each comparison's fits."""
-        own = Fits(
-            *(field if one is None else field[[one]] for field in self.model.fit(sets, "own"))
-        )
+        chosen = slice(None) if one is None else [one]
+        own = Fits._make(field[chosen] for field in self.model.fit(sets, "own"))
         others = self.model.fit(sets, "others", one) if self.leave_one_out else own
         return Fits(*(self.arrange(*pair).sum(axis=0) for pair in zip(own, others, strict=True)))
 

@@ -75,6 +75,5 @@ def _full_step(
     gradient: FloatArray, hessian: FloatArray, free: BoolArray
 ) -> tuple[FloatArray, FloatArray]:
     """The step to the least of the quadratic, and its decrement."""
-    pulls = gradient * free
-    ahead = np.linalg.solve(with_ones(hessian.astype(float), free), pulls[..., None])[..., 0]
-    return ahead, np.abs(np.vecdot(ahead, pulls))
+    ahead = np.linalg.solve(with_ones(hessian, free), (gradient * free)[..., None])[..., 0]
+    return np.asarray(ahead, float), np.abs(np.vecdot(ahead, gradient))

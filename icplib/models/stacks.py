@@ -88,12 +88,13 @@ class Sums:
         constant = 0.0 if whole else (likelihood.constant(y) * self.trials).sum(axis=-1)
 
         def local(coef: FloatArray, sets: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-            own, total, gradient, hessian = likelihood.of_sets(sets), constant, 0, 0
+            own, total = likelihood.of_sets(sets), np.zeros(coef.shape[:2]) + constant
+            gradient, hessian = np.zeros_like(coef), np.zeros(())
             for rows, eta in self._pieces(coef):
                 deviance, score, curvature = own.terms(eta, y[..., rows])
-                total = total + np.vecdot(deviance, self.trials[..., rows])
+                total += np.vecdot(deviance, self.trials[..., rows])
                 gradient += score @ self.pulls[..., rows].mT
-                hessian += self.design.products(curvature, rows)
+                hessian = hessian + self.design.products(curvature, rows)
             return total, gradient, self.design.square(hessian)
 
         return local
