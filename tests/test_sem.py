@@ -254,10 +254,12 @@ def test_each_drawn_edge_joins_its_ends_and_touches_no_node(seed):
     sem = random_sem(["x" * (1 + j * seed % 9) + str(j) for j in range(4 + seed)], 3, seed)
     ax = sem.draw(weights=seed % 2 == 1)
     plt.close()
-    rings = dict(zip(sem.graph, ax.patches, strict=True))
-    for (tail, head), line in zip(sem.graph.edges, ax.lines, strict=True):
+    rings, arrows = dict(zip(sem.graph, ax.patches, strict=False)), ax.patches[len(sem.graph) :]
+    for (tail, head), arrow in zip(sem.graph.edges, arrows, strict=True):
+        path = arrow.get_path()
+        shaft = np.split(path.vertices, np.flatnonzero(path.codes == path.MOVETO))[1]
         radius = {
-            node: np.hypot(*ring.get_patch_transform().inverted().transform(line.get_xydata()).T)
+            node: np.hypot(*ring.get_patch_transform().inverted().transform(shaft).T)
             for node, ring in rings.items()
         }
         assert min(r.min() for r in radius.values()) > 1
@@ -268,7 +270,7 @@ def test_each_drawn_edge_joins_its_ends_and_touches_no_node(seed):
 def test_a_drawing_marks_the_roles_and_keeps_names_as_text():
     sem = SEM({"h": {}, r"$\cost$ in $": {"h": 1}, "y": {"h": 1}, "c": {"y": 1}}, ["h"]).do(c=0)
     figure, ax = plt.subplots(figsize=(1.5, 1))
-    hidden, plain, target, intervened = sem.draw("y", ax=ax).patches
+    hidden, plain, target, intervened = sem.draw("y", ax=ax).patches[:4]
     figure.draw_without_rendering()
     assert hidden.get_linestyle() != plain.get_linestyle()
     assert target.get_facecolor() != plain.get_facecolor()

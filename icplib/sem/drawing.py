@@ -1,4 +1,4 @@
-"""Draw a model's graph with matplotlib."""
+"""Draw a model's graph with matplotlib. Lengths are in inches, unless the picture is shrunk."""
 
 from collections.abc import Collection, Hashable
 from typing import Any
@@ -7,20 +7,21 @@ import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.font_manager import FontProperties
-from matplotlib.patches import Ellipse
+from matplotlib.patches import Ellipse, FancyArrowPatch
+from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
+from scipy.interpolate import pchip_interpolate
+from scipy.optimize import isotonic_regression
 from scipy.spatial import KDTree
 
 from icplib.errors import DataError
-from icplib.sem.layout import HEIGHT, layout
 from icplib.sem.model import SEM
 
 MOST_DRAWN = 60, 150  # nodes and edges; a larger picture cannot be read
-INK, FONT = "#333333", FontProperties(size=10.5)
-ARROWHEAD = 0.09  # its length in inches, about that of a letter
+FONT = FontProperties(size=10.5)
+HEIGHT, ROW = 0.2, 0.62  # half a node that holds a line of text; from one row to the next
 
 
 class _Label(Text):
@@ -77,11 +78,9 @@ def draw(
         )
     if not nx.is_directed_acyclic_graph(graph):
         raise DataError("The two models order their nodes differently. Draw without `like`.")
-    radii = {}
-    for node in graph:
-        inches = text_to_path.get_text_width_height_descent(str(node), FONT, False)[0] / 72
-        radii[node] = np.array([max(HEIGHT, 0.56 * inches + 0.09), HEIGHT])  # with a margin
-    centres, routes = layout(graph, radii, gap=0.7 if weights else 0.45)
+    widths = {n: text_to_path.get_text_width_height_descent(str(n), FONT, False)[0] for n in graph}
+    radii = {n: np.array([max(HEIGHT, 0.56 * widths[n] / 72 + 0.09), HEIGHT]) for n in graph}
+    centres, routes = _layout(graph, radii, gap=0.7 if weights else 0.45)
 
     # The picture is shrunk to fit the axes, but never enlarged.
     corners = [centres[node] + side * radii[node] for node in graph for side in (-1, 1)]
@@ -95,34 +94,56 @@ def draw(
     ax.set_axis_off()
 
     for node in sem.graph:
-        ring: dict[str, Any] = {"ec": "#D55E00", "lw": 3} if node in sem.intervened else {"ec": INK}
+        ring = {"ec": "#D55E00", "lw": 3} if node in sem.intervened else {"ec": "0.2"}
         fill = "#0072B2" if node == target else "#CFCFCF" if node in shade else "white"
         line = "--" if node in sem.hidden else "-"
-        ax.add_patch(Ellipse(centres[node], *2 * radii[node], fc=fill, ls=line, **ring))
+        ax.add_patch(Ellipse(centres[node], *2 * radii[node], fc=fill, ls=line)).set(**ring)
         (x, y), colour = centres[node], "white" if node == target else "black"
         ax.add_artist(_Label(x, y, str(node), color=colour))
-
-    routes = {edge: routes[edge] for edge in sem.graph.edges}
-    arrowheads = []
-    for route in routes.values():
-        shaft = route[np.linalg.norm(route - route[-1], axis=1) > ARROWHEAD]
-        base, across = shaft[-1], 0.45 * (route[-1] - shaft[-1])[::-1] * [1, -1]
-        ax.plot(*shaft.T, color=INK, linewidth=1.1 * zoom)
-        arrowheads.append([route[-1], base + across, base - across])
-    ax.add_collection(PolyCollection(arrowheads, facecolors=INK))
-    if weights:
-        _write_weights(ax, nx.get_edge_attributes(sem.graph, "weight"), routes)
+    for tail, head, weight in sem.graph.edges(data="weight"):
+        route = routes[tail, head]
+        arrow = FancyArrowPatch(path=Path(route), arrowstyle="-|>", mutation_scale=16 * zoom)
+        ax.add_patch(arrow).set(color="0.2", linewidth=1.1 * zoom)
+        if weights and weight is not None:  # near the middle, but away from the other edges
+            others = KDTree(np.vstack([low, *(r for r in routes.values() if r is not route)]))
+            spots = [int(share * len(route)) for share in (0.45, 0.35, 0.55, 0.25)]
+            x, y = max(route[spots], key=lambda spot: min(others.query(spot)[0], 0.15))
+            box = {"fc": "white", "ec": "none", "pad": 1}
+            ax.add_artist(_Label(x, y, f"{weight:.3g}".replace("-", "−"), bbox=box))
     return ax
 
 
-def _write_weights(ax: Axes, weights: dict, routes: dict) -> None:
-    """Put each near the middle of its edge, but away from other edges and their weights."""
-    taken = [ax.viewLim.min]  # a corner, so that there is always something to be away from
-    for edge, weight in weights.items():
-        spots = routes[edge][len(routes[edge]) // 4 : -len(routes[edge]) // 3]
-        others = np.vstack([*(route for e, route in routes.items() if e != edge), *taken])
-        space = np.minimum(KDTree(others).query(spots)[0], 0.25)
-        spot = spots[np.argmax(space - 0.05 * np.abs(np.linspace(-1, 1, len(spots))))]
-        taken.append(spot + np.array([[-0.15, 0], [0.15, 0]]))
-        text, box = f"{weight:.3g}".replace("-", "−"), {"fc": "white", "ec": "none", "pad": 1}
-        ax.add_artist(_Label(spot[0], spot[1], text, bbox=box))
+def _layout(graph: nx.DiGraph, radii: dict, gap: float) -> tuple[dict, dict]:
+    """The centre of each node and points along each edge, in columns (Sugiyama's method)."""
+    columns = list(nx.topological_generations(graph))
+    depth = {node: i for i, column in enumerate(columns) for node in column}
+    # A slot is (column, node), or (column, tail, head) where an edge crosses the column.
+    slots, chains = nx.empty_graph([(depth[node], node) for node in graph]), {}
+    for u, v in graph.edges:
+        between = [(i, u, v) for i in range(depth[u] + 1, depth[v])]
+        chains[u, v] = [(depth[u], u), *between, (depth[v], v)]
+        nx.add_path(slots, chains[u, v])
+    y = dict.fromkeys(slots, 0.0)
+    for i in [*range(len(columns)), *reversed(range(len(columns)))] * 5:  # more hardly move it
+        # Put each slot as near to the height of its neighbours as the spacing allows.
+        wish = {s: np.mean([y[t] for t in slots[s]] or y[s]) for s in slots if s[0] == i}
+        order = sorted(wish, key=wish.__getitem__)
+        room = np.array([ROW if len(s) == 2 else ROW * 0.6 for s in order])
+        offset = room.cumsum() - room / 2
+        fit = isotonic_regression([wish[s] for s in order] - offset)
+        y.update(zip(order, fit.x + offset, strict=True))
+    half = np.array([max(radii[node][0] for node in column) for column in columns])
+    x = np.cumsum(2 * half + gap) - half
+    centres, routes = {n: np.array([x[depth[n]], -y[depth[n], n]]) for n in graph}, {}
+    where, sizes = (np.transpose([*of.values()])[..., None] for of in (centres, radii))
+    for (u, v), chain in chains.items():
+        along = np.arange(x[depth[u]], x[depth[v]], 0.004)  # fine enough for steep edges
+        # Straight, or through its slots, or else level across each column, which is always clear.
+        for stops, sides in ([chain[0], chain[-1]], [0]), (chain, [0]), (chain, [-1, 1]):
+            corners = [(x[s[0]] + side * half[s[0]], -y[s]) for s in stops for side in sides]
+            points = np.array([along, pchip_interpolate(*np.transpose(corners), along)])
+            distances = np.hypot(*(points[:, None] - where) / sizes)  # 1 on a node's rim
+            if (distances.min(axis=1) < 1.3).sum() == 2:  # it is near to its own ends alone
+                break
+        routes[u, v] = points.T[(distances > 1.03).all(axis=0)]
+    return centres, routes

@@ -34,15 +34,20 @@ class Regressions(Test):
 
     def __init__(self, sems: list[SEM], predictors: list, target: Hashable) -> None:
         nodes = [*predictors, target]
-        means, own, noise = map(np.array, zip(*(_moments(s, nodes) for s in sems), strict=True))
+        for node, mechanism in (item for sem in sems for item in sem.mechanisms.items()):
+            if not (isinstance(mechanism, Linear) and isinstance(mechanism.noise, Normal)):
+                raise DataError(f"Node {node!r} is not linear with Gaussian noise. {USE_GRAPH}")
+        places = [(sem, [sem.observed.index(node) for node in nodes]) for sem in sems]
+        means = np.array([sem.mean().to_numpy()[at] for sem, at in places])
+        own = np.array([sem.covariance().to_numpy()[at][:, at] for sem, at in places])
+        noise = np.array([[sem.mechanisms[node].noise.variance for node in nodes] for sem in sems])
         gaps = means - means.mean(axis=0)
         gaps[:, np.ptp(means, axis=0) <= SUM_ERROR * np.abs(means[0])] = 0
         pooled = own.mean(axis=0) + gaps.T @ gaps / len(sems)
-        faint = ((noise > 0) & (noise < FAINT * pooled.diagonal())).any(axis=0)
-        if faint.any():
+        for node in compress(nodes, ((noise > 0) & (noise < FAINT * pooled.diagonal())).any(0)):
             raise DataError(
-                f"The noise of {nodes[faint.argmax()]!r} is too small a part of its variance "
-                f"for an exact answer in floating point. {USE_GRAPH}"
+                f"The noise of {node!r} is too small a part of its variance for an exact answer "
+                f"in floating point. {USE_GRAPH}"
             )
         varies = np.einsum("eii->ei", own) > SUM_ERROR**2 * pooled.diagonal()
         self.covariances = np.vstack([pooled[None], own * varies[:, None] * varies[..., None]])
@@ -71,16 +76,6 @@ class Regressions(Test):
         return fits.rss[0]
 
 
-def _moments(sem: SEM, nodes: list) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """The means, covariance and noise variances of `nodes`."""
-    for node, mechanism in sem.mechanisms.items():
-        if not (isinstance(mechanism, Linear) and isinstance(mechanism.noise, Normal)):
-            raise DataError(f"Node {node!r} is not linear with Gaussian noise. {USE_GRAPH}")
-    rows = [sem.observed.index(node) for node in nodes]
-    noise = np.array([sem.mechanisms[node].noise.variance for node in nodes])
-    return sem.mean().to_numpy()[rows], sem.covariance().to_numpy()[np.ix_(rows, rows)], noise
-
-
 class Separation(Test):
     """The graphical criterion: p is 1 if the set d-separates the environment from the target."""
 
@@ -96,21 +91,16 @@ class Separation(Test):
         first, environment = sems[0].mechanisms, object()
         changed = [n for n in graph if any(s.mechanisms.get(n) != first.get(n) for s in sems)]
         nx.add_star(graph, [environment, *changed])
-        self.graph, self.predictors, self.target = graph, predictors, target
-        self.separates = partial(nx.is_d_separator, graph, {environment}, {target})
+        self.predictors = predictors
+        self.separator = partial(nx.find_minimal_d_separator, graph, {environment}, {target})
 
     def pvalues(self, sets: Sets, floor: float | FloatArray = 0.0) -> FloatArray:
-        return np.array([self.separates(set(compress(self.predictors, s))) for s in sets], float)
+        return self.bounds(sets, sets)
 
     def bounds(self, required: Sets, allowed: Sets) -> FloatArray:
-        # If any set of a block separates, its allowed ancestors of `required` and the target do.
-        return self.pvalues(allowed & np.array([self.ancestors(members) for members in required]))
-
-    def ancestors(self, members: BoolArray) -> BoolArray:
-        """The members, and the predictors that are their ancestors or the target's."""
-        nodes = {self.target, *compress(self.predictors, members)}
-        nodes = nodes.union(*(nx.ancestors(self.graph, node) for node in nodes))
-        return np.array([node in nodes for node in self.predictors], bool)
+        least, most = ([{*compress(self.predictors, s)} for s in of] for of in (required, allowed))
+        found = (self.separator(included=a, restricted=b) for a, b in zip(least, most, strict=True))
+        return np.array([separator is not None for separator in found], float)
 
 
 class Causes(tuple):
@@ -181,17 +171,15 @@ def identifiable_causes(
     """
     search, predictors = _search(sems, target, method)
     if isinstance(test := search.test, Separation):
-        # If any set separates, the ancestors do. A cause is one of them that they cannot spare.
-        ancestors = test.ancestors(np.zeros(len(predictors), bool))
-        rejected, proven = not test.pvalues(ancestors[None]).item(), ancestors.copy()
-        all_but_one = ancestors & ~np.eye(len(predictors), dtype=bool)[ancestors]
-        proven[ancestors] = test.pvalues(all_but_one) == 0
+        # A cause is in any one separator, and no other separator can do without it.
+        some = test.separator(restricted={*predictors})
+        needed = {n for n in some or () if test.separator(restricted={*predictors} - {n}) is None}
+        proven, rejected = [node in needed for node in predictors], some is None
     else:
-        proven = search.intersection()
+        proven, rejected = search.intersection().tolist(), search.smallest is None
         if search.open.any():
             raise DataError(f"{len(predictors)} predictors are too many to search. {USE_GRAPH}")
-        rejected = search.smallest is None
-    causes = Causes(() if rejected else compress(predictors, proven))
+    causes = Causes(compress(predictors, proven))
     causes.rejected = rejected
     return causes
 

@@ -4,6 +4,7 @@ import graphlib
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import networkx as nx
@@ -18,6 +19,7 @@ from icplib.sem.mechanisms import GLM, Linear, Mechanism, ReadOnly
 from icplib.sem.noise import affine, as_law
 
 IN_PARTS = "Draw it in parts, from one generator."
+KINDS = "{parent: weight}, or a Linear, Additive, GLM or Function"
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,11 +52,13 @@ class SEM:
     intervened: frozenset = field(default=frozenset(), compare=False)
 
     def __post_init__(self) -> None:
-        mechanisms = ReadOnly({n: _mechanism(n, m) for n, m in self.mechanisms.items()})
+        given = {n: Linear(m) if isinstance(m, Mapping) else m for n, m in self.mechanisms.items()}
+        for node in (n for n, mechanism in given.items() if not isinstance(mechanism, Mechanism)):
+            raise DataError(f"Node {node!r} needs {KINDS}, not {given[node]!r}.")
         hidden = frozenset([self.hidden] if isinstance(self.hidden, str) else self.hidden)
-        object.__setattr__(self, "mechanisms", mechanisms)  # a frozen class refuses `=`
+        object.__setattr__(self, "mechanisms", ReadOnly(given))  # a frozen class refuses `=`
         object.__setattr__(self, "hidden", hidden)
-        self.require(hidden.union(*(mechanism.parents for mechanism in mechanisms.values())))
+        self.require(hidden.union(*(mechanism.parents for mechanism in given.values())))
         _ = self.order  # so that a cycle is refused at once
 
     @classmethod
@@ -252,8 +256,7 @@ class SEM:
     def _noise(self, moment: str) -> FloatArray:
         """The "mean" or the "variance" of each node's noise."""
         moments = np.array([getattr(m.noise, moment) for m in self.mechanisms.values()], float)
-        if not np.isfinite(moments).all():
-            node = list(self.mechanisms)[np.isfinite(moments).argmin()]
+        for node in compress(self.mechanisms, ~np.isfinite(moments)):
             raise DataError(f"The noise of {node!r} has no finite {moment}. Choose lighter tails.")
         return moments
 
@@ -265,28 +268,15 @@ class SEM:
         return [self._position[node] for node in nodes]
 
 
-def _mechanism(node: Hashable, given: Any) -> Mechanism:
-    if isinstance(given, Mechanism):
-        return given
-    if isinstance(given, Mapping):
-        return Linear(given)
-    raise DataError(
-        f"Node {node!r} needs {{parent: weight}}, or a Linear, Additive, GLM or Function, "
-        f"not {given!r}."
-    )
-
-
 def labelled(sems: Mapping[Any, SEM] | Iterable[SEM]) -> dict[Any, SEM]:
     """The models of several environments by label, checked to have the same observed nodes."""
     if isinstance(sems, Iterable):
         sems = dict(sems if isinstance(sems, Mapping) else enumerate(sems))
     if not (isinstance(sems, dict) and sems and all(isinstance(s, SEM) for s in sems.values())):
         raise DataError("Pass a list or a dict of SEMs, one for each environment.")
-    first, *others = sems.values()
-    for other in others:
-        if odd := set(first.observed).symmetric_difference(other.observed):
-            names = ", ".join(sorted(map(repr, odd)))
-            raise DataError(f"Every environment must observe the same nodes; some lack {names}.")
+    seen = [set(sem.observed) for sem in sems.values()]
+    if odd := ", ".join(sorted(map(repr, set.union(*seen) - set.intersection(*seen)))):
+        raise DataError(f"Every environment must observe the same nodes; some lack {odd}.")
     return sems
 
 

@@ -1,7 +1,10 @@
 """Noise laws. Each can be drawn from, and knows its mean and variance."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from numpy.random import Generator
@@ -12,11 +15,9 @@ from icplib.errors import DataError
 
 def finite(value: Any, role: str) -> float:
     """`value` as a float, or an error that says what it was meant to be."""
-    try:
+    with suppress(TypeError):
         if math.isfinite(value):
             return float(value)
-    except TypeError:
-        pass
     raise DataError(f"{role} must be a finite number, not {value!r}.")
 
 
@@ -46,46 +47,16 @@ class Normal:
 
 
 @dataclass(frozen=True)
-class Distribution:
-    """A scipy.stats law: frozen, as `stats.t(5)`, or of the newer kind, as `stats.Uniform()`."""
+class Law:
+    """Any other law. Two are equal if they were made by the same `recipe`."""
 
-    law: Any = field(compare=False)
-    key: Any = field(repr=False)  # equal for laws that are known to be the same
-    mean = property(lambda self: float(self.law.mean()))
-
-    @property
-    def variance(self) -> float:
-        return float(self.law.var() if hasattr(self.law, "rvs") else self.law.variance())
-
-    def draw(self, n: int, rng: Generator) -> FloatArray:
-        if hasattr(self.law, "rvs"):
-            return self.law.rvs(size=n, random_state=rng)
-        return self.law.sample(n, rng=rng)
+    recipe: Any
+    mean: float = field(compare=False)
+    variance: float = field(compare=False)
+    draw: Callable[[int, Generator], FloatArray] = field(compare=False, repr=False)
 
 
-@dataclass(frozen=True)
-class Affine:
-    """The law of scale * base + shift, with all three independent."""
-
-    base: "Noise"
-    scale: "Noise"
-    shift: "Noise"
-
-    @property
-    def mean(self) -> float:
-        return self.scale.mean * self.base.mean + self.shift.mean
-
-    @property
-    def variance(self) -> float:
-        second_moment = self.base.variance + self.base.mean**2
-        product = self.scale.variance * second_moment + self.scale.mean**2 * self.base.variance
-        return product + self.shift.variance
-
-    def draw(self, n: int, rng: Generator) -> FloatArray:
-        return self.scale.draw(n, rng) * self.base.draw(n, rng) + self.shift.draw(n, rng)
-
-
-Noise = Normal | Distribution | Affine
+Noise = Normal | Law
 ZERO, ONE = Normal(0.0, 0.0), Normal(1.0, 0.0)
 
 
@@ -93,26 +64,37 @@ def as_law(value: Any) -> Noise:
     """The law that the user means by a scipy.stats distribution, or by a number (a constant)."""
     if isinstance(value, Noise):
         return value
-    if not (hasattr(value, "rvs") or hasattr(value, "icdf")):
+    if not (hasattr(value, "rvs") or hasattr(value, "icdf")):  # the older kind, and the newer
         return Normal(finite(value, "Anything but a scipy.stats distribution"), 0.0)
     if getattr(value, "numargs", 0):
         raise DataError(f"The {value.name} distribution needs its parameters, as in stats.t(5).")
     from scipy import stats  # slow to load, and most models need only Gaussian noise
 
+    family, mean = getattr(value, "dist", value), float(value.mean())
+    variance = float(value.var() if hasattr(value, "rvs") else value.variance())
+    if isinstance(family, (type(stats.norm), getattr(stats, "Normal", ()))):  # SciPy 1.15 has both
+        return Normal(mean, math.sqrt(variance))
     # Only scipy's own families are determined by their names and parameters.
-    family = getattr(stats, str(getattr(getattr(value, "dist", value), "name", None)), None)
-    named = hasattr(value, "dist") and type(value.dist) is type(family)
-    law = Distribution(value, (type(family), value.args, value.kwds) if named else value)
-    gaussian = type(stats.norm), getattr(stats, "Normal", ())  # the second is new in SciPy 1.15
-    if isinstance(getattr(value, "dist", value), gaussian):
-        return Normal(law.mean, math.sqrt(law.variance))
-    return law
+    named = family is not value and type(family) is type(getattr(stats, str(family.name), None))
+    recipe = (family.name, value.args, value.kwds) if named else value
+    return Law(recipe, mean, variance, partial(_draw_scipy, value))
 
 
 def affine(base: Noise, scale: Noise = ONE, shift: Noise = ZERO) -> Noise:
-    """The law of scale * base + shift, recognised as Gaussian where it is."""
-    gaussian = isinstance(base, Normal) and isinstance(shift, Normal)
-    if gaussian and isinstance(scale, Normal) and scale.sd == 0:
-        variance = scale.mean**2 * base.variance + shift.variance
-        return Normal(scale.mean * base.mean + shift.mean, math.sqrt(variance))
-    return base if (scale, shift) == (ONE, ZERO) else Affine(base, scale, shift)
+    """The law of scale * base + shift, with all three independent."""
+    mean = scale.mean * base.mean + shift.mean
+    variance = scale.mean**2 * base.variance + shift.variance
+    if scale.variance:
+        variance += scale.variance * (base.variance + base.mean**2)
+    elif all(isinstance(law, Normal) for law in (base, scale, shift)):
+        return Normal(mean, math.sqrt(variance))
+    law = Law((base, scale, shift), mean, variance, partial(_draw_affine, base, scale, shift))
+    return base if (scale, shift) == (ONE, ZERO) else law
+
+
+def _draw_scipy(law: Any, n: int, rng: Generator) -> FloatArray:
+    return law.rvs(size=n, random_state=rng) if hasattr(law, "rvs") else law.sample(n, rng=rng)
+
+
+def _draw_affine(base: Noise, scale: Noise, shift: Noise, n: int, rng: Generator) -> FloatArray:
+    return scale.draw(n, rng) * base.draw(n, rng) + shift.draw(n, rng)

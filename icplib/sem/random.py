@@ -1,6 +1,7 @@
 """Random graphs and random linear Gaussian models."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from numbers import Integral
 from typing import Any
 
 import networkx as nx
@@ -13,12 +14,10 @@ from icplib.sem.model import SEM
 MOST_NODES, MOST_EDGES = 10_000, 1_000_000  # a draw for each pair then takes 0.8 GB
 
 
-def _names(nodes: int | Sequence, degree: float) -> list[Hashable]:
+def _names(nodes: Any, degree: float) -> list[Hashable]:
     """The nodes' names, if a graph on them can have this degree."""
-    if not isinstance(nodes, int | np.integer | Iterable):
-        raise DataError(f"Give a whole number of nodes, or their names, not {nodes!r}.")
-    counted = isinstance(nodes, int | np.integer)
-    given: Any = range(nodes) if counted else list(nodes)  # type: ignore[arg-type]
+    counted = isinstance(nodes, Integral)
+    given: Any = range(nodes) if counted else list(nodes) if isinstance(nodes, Iterable) else []
     size = len(given)
     if size > MOST_NODES or size * min(degree, size) / 2 > MOST_EDGES:
         raise DataError(
@@ -27,7 +26,7 @@ def _names(nodes: int | Sequence, degree: float) -> list[Hashable]:
         )
     names = [f"x{j}" for j in given] if counted else given
     if not size or len(set(names)) < size:
-        raise DataError(f"Give a positive number of nodes or distinct names, not {nodes!r}.")
+        raise DataError(f"Give a whole number of nodes, or distinct names, not {nodes!r}.")
     if not 0 <= degree <= size - 1:
         raise DataError(f"With {size} nodes the degree must be from 0 to {size - 1}, not {degree}.")
     return names
