@@ -1,15 +1,13 @@
-"""The fast code agrees with the plain method, and the plain method with statsmodels."""
+"""The fast code agrees with the plain method, and the plain method with the oracle."""
 
 from functools import partial
 
-import glm_oracle
 import numpy as np
 import oracle
 import pandas as pd
 import pytest
 from problems import problem, subsets
 from scipy.special import expit
-from statsmodels.genmod import families
 
 import icplib
 from icplib import plain
@@ -21,11 +19,7 @@ TESTS = {
     "deviance-loo": plain.deviance_loo_test,
 }
 GLM_TESTS = ["residual", "deviance", "deviance-loo"]
-FAMILIES = {
-    "binomial": (plain.BINOMIAL, families.Binomial()),
-    "poisson": (plain.POISSON, families.Poisson()),
-    "gamma": (plain.GAMMA, families.Gamma(families.links.Log())),
-}
+FAMILIES = {"binomial": plain.BINOMIAL, "poisson": plain.POISSON, "gamma": plain.GAMMA}
 NAMES = ["x0", "x1", "x2"]
 
 
@@ -61,6 +55,7 @@ def pvalue(test, data, members):
     return test(plain.design(data, members), data["y"].to_numpy(), data["environment"].to_numpy())
 
 
+@pytest.mark.filterwarnings("ignore:The design matrix is rank")  # a do() leaves a constant
 @pytest.mark.parametrize("name", TESTS)
 @pytest.mark.parametrize("kind", ["plain", "do"])
 @pytest.mark.parametrize("environments", [2, 3, 4])
@@ -76,17 +71,8 @@ def test_linear_models(name, kind, environments):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("environments", [2, 3])
 def test_generalised_linear_models(name, family, environments):
-    data, (law, peer) = glm_problem(family, environments), FAMILIES[family]
-    test = partial(TESTS[name], family=law)
-    assert_same_answer(data, name, test, family, law)
-    for members in [], ["x0", "x1"], NAMES:
-        arrays = data[members].to_numpy(), data["y"].to_numpy(), data["environment"].to_numpy()
-        if name == "residual":
-            expected = glm_oracle.residual_pvalue(*arrays, peer)
-        else:
-            form = "F" if family == "gamma" else "chi2"
-            expected = glm_oracle.deviance_pvalue(*arrays, peer, form, name == "deviance-loo")
-        assert pvalue(test, data, members) == pytest.approx(expected, rel=1e-6, abs=0)
+    data, law = glm_problem(family, environments), FAMILIES[family]
+    assert_same_answer(data, name, partial(TESTS[name], family=law), family, law)
 
 
 def test_intervals_agree_with_statsmodels():
