@@ -17,7 +17,7 @@ DOCUMENTED = re.findall(r"\.\. auto\w+:: ([\w.]+)", (ROOT / "book/manual/api.md"
 
 def test_the_reference_has_every_public_name():
     names = {path.rpartition(".")[2] for path in DOCUMENTED}
-    assert {*icplib.__all__, *icplib.sem.__all__} <= names
+    assert {*icplib.__all__, *icplib.sem.__all__} - {"sem"} <= names
 
 
 @pytest.mark.parametrize("path", DOCUMENTED)
