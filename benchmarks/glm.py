@@ -28,8 +28,6 @@ P, SEED = 8, 101
 SETS = (np.arange(2**P)[:, None] >> np.arange(P)) & 1 > 0
 FAMILIES = {
     "binary": families.Binomial(),
-    "probit": families.Binomial(links.Probit()),
-    "Cauchy link": families.Binomial(links.Cauchy()),  # a link that statsmodels supplies
     "Poisson": families.Poisson(),
     "negative binomial": "negative_binomial",  # both sides estimate alpha for each set
     "Gamma": families.Gamma(links.Log()),
@@ -83,15 +81,15 @@ def in_full() -> Row:
     return Row('binary, "deviance"', time, "statsmodels loop", peer, note)
 
 
-def compare(model: str, test: str, size: int = 500, environments: int = 5) -> Row:
+def compare(model: str, test: str, size: int = 500) -> Row:
     """Every variable's p-value, beside the loop."""
-    arguments = workload(model, size, environments)
-    time = seconds(lambda: icplib.icp(**arguments, test=test, progress=False).pvalues)
+    arguments = workload(model, size, 5)
+    time = seconds(lambda: icplib.icp(**arguments, test=test, progress=False).pvalues, 5)
     # Each predictor is in half of the sample, and its sets have the average size.
     half = [0b00000101, 0b01011010, 0b00110001, 0b01101100]
     sample, data = np.concatenate([SETS[half], ~SETS[half]]), check_data(**arguments)
     theirs = seconds(lambda: loop(model, test, data, sample), 1) * len(SETS) / len(sample)
-    shape = f", {environments} × {size:,} rows" * ((size, environments) != (500, 5))
+    shape = f", 5 × {size:,} rows" * (size != 500)
     return Row(f'{model}, "{test}"{shape}', time, "statsmodels loop", theirs)
 
 
@@ -99,7 +97,7 @@ def rows() -> list[Row]:
     icplib.icp(**workload("binary", 50, 2), progress=False)  # loads every module
     table = [in_full(), compare("binary", "residual")]
     table += [compare(model, "auto") for model in FAMILIES]
-    return [*table, compare("binary", "auto", 5000, 5), compare("binary", "auto", 50, 50)]
+    return [*table, compare("binary", "auto", 5000)]
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def tidy(column: pd.Series) -> pd.Series:
 
 def check_column(column: pd.Series) -> None:
     """Refuse an empty column, and labels that would form false groups: "Clay", "clay", "Total"."""
-    if not column.count():
+    if column.array.isna().all():
         raise DataError(f"Column {column.name!r} is empty. Drop it.")
     if column.dtype.kind != "O" or column.dtype == "category":
         return

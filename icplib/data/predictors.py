@@ -27,7 +27,7 @@ def refuse_label(column: pd.Series, environment: pd.Series, named: bool) -> None
     """
     numeric = is_numeric(column)
     values = column.to_numpy(float, na_value=np.nan) if numeric else column
-    if numeric and (named or (np.floor(values) < values).any()):
+    if numeric and (named or any((np.floor(v) < v).any() for v in (values[:100], values))):
         return
     codes, levels = pd.factorize(values)
     groups, labels = environment.array.factorize()

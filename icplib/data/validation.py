@@ -65,7 +65,7 @@ def check_data(
     names = fixed + candidates
 
     faults: list[str] = []  # all are reported at once
-    used = list(roles.values())
+    used, cells = list(roles.values()), 0
     for column in used:
         with _noting(faults):
             check_column(column)
@@ -75,9 +75,13 @@ def check_data(
             if name not in fixed:
                 refuse_label(column, roles["environment"], named=predictors is not None)
             used.append(column)
+            if not is_numeric(column) and (levels := column.nunique()) <= MAX_LEVELS:
+                cells += (levels - 1) * len(column)
+        what = f"The dummies of the categoricals up to {name!r}"
+        check_cells(cells, what, "Merge levels, or name fewer `predictors`.")
     gaps, loss = _missing_rows(used, roles["environment"], missing, faults)
     used = [column[~gaps] for column in used] if gaps.any() else used
-    roles, encoded, cells = dict(zip(roles, used, strict=False)), [], 0
+    roles, encoded = dict(zip(roles, used, strict=False)), []
     with _noting(faults):
         order, codes, labels = _group(roles["environment"])
     with _noting(faults):
@@ -87,10 +91,6 @@ def check_data(
     with _noting(faults):
         ranks = {role: _ranks(roles[role], role) for role in SHARED if role in roles}
     for column in used[len(roles) :]:
-        if not is_numeric(column) and (levels := column.nunique()) <= MAX_LEVELS:
-            cells += (levels - 1) * len(column)
-            what = f"The dummies of the categoricals up to {column.name!r}"
-            check_cells(cells, what, "Merge levels, or name fewer `predictors`.")
         with _noting(faults):
             encoded.append(encode(column))
             if np.array_equal(encoded[-1].get(column.name, ()), roles.get("target", [None])):
@@ -103,7 +103,7 @@ def check_data(
 
     x = np.empty((len(columns), len(order)))
     for j, values in enumerate(values for part in encoded for values in part.values()):
-        x[j] = values[order]
+        np.asarray(values, float).take(order, out=x[j], mode="clip")  # this mode needs no buffer
     if checked.family.linear:
         extras.pop("offset", None)  # it has been taken off the target
     vectors = {role: values[order] for role, values in [*extras.items(), *ranks.items()]}
@@ -239,9 +239,9 @@ def _missing_rows(
 ) -> tuple[BoolArray, str]:
     """The rows to drop, and a sentence if that is a great loss."""
     absent = np.array([column.array.isna() for column in columns], bool)
-    counts, gaps = absent.sum(axis=1), absent.sum(axis=0) > 0
-    if not gaps.any():
+    if not (gaps := np.logical_or.reduce(absent)).any():
         return gaps, ""
+    counts = absent.sum(axis=1)
     worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     costs = [f"{columns[j].name!r} ({counts[j]:,})" for j in worst]
     texts = any(columns[j].dtype.kind == "O" for j in worst)  # North America, or Namibia
@@ -314,4 +314,4 @@ def _group(values: pd.Series) -> tuple[IntArray, IntArray, tuple[Hashable, ...]]
             f"{values.name!r} marks {len(labels):,} environments; the limit is "
             f"{MOST_ENVIRONMENTS:,}. Merge them into fewer: the guarantee still holds."
         )
-    return np.argsort(codes, kind="stable"), codes, tuple(labels.tolist())
+    return codes.astype(np.int16).argsort(kind="stable"), codes, tuple(labels.tolist())

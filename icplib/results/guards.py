@@ -24,6 +24,7 @@ from icplib.results.adaptation import adapted_pvalue
 
 LITTLE_WITHIN = 0.25  # a share of variance within environments below which intercepts would hide it
 BEYOND_DOUBT = 1e-6  # a p-value that picking the best of many bends cannot produce
+PLENTY = 50_000  # rows; what these put beyond all doubt, the rest need not confirm
 SPLITS = (0.25, 0.5, 0.75)  # of a categorical's rows; more would cost power and add little
 
 
@@ -33,13 +34,24 @@ def guard(
     """The p-values of the effect step and of the reverse check, for the `proven` variables.
 
     Both look at the accepted set `members`. A variable passes if both are at most alpha.
+    In a long table, p-values that are as good as 0 may come from a sample of the rows.
     """
     if test.reverse() is None:
         return np.full(proven.sum(), np.nan), np.full(proven.sum(), np.nan)
     model, tested = test.mean_model(members), np.flatnonzero(proven[members]).tolist()
+    if len(model.data.y) > 3 * PLENTY:
+        found = _guard(model_of(model.data.sample(PLENTY)), tested, test.reverse(), alpha)
+        if np.max(found) <= min(alpha, 10 * SMALLEST):
+            return found
+    return _guard(model, tested, test.reverse(), alpha)
+
+
+def _guard(
+    model: Model, tested: list[int], test: str, alpha: float
+) -> tuple[FloatArray, FloatArray]:
     everything = model.data.everything
     effects = np.array([effect_pvalue(model, everything, j) for j in tested])
-    reverse = np.array([reverse_pvalue(model, j, test.reverse()) for j in tested])
+    reverse = np.array([reverse_pvalue(model, j, test) for j in tested])
     if model.data.adapted:
         reverse = np.minimum(1, 2 * reverse)  # a second model gave an effect a second way in
     # An effect would rise or fall with the target. The x in y = x² does neither, yet y all but
@@ -53,7 +65,7 @@ def guard(
         rest[np.compress(suspects, tested)] = False
         for i in np.flatnonzero(~suspects):
             effects[i] = max(effects[i], effect_pvalue(model, rest, tested[i]))
-    return np.minimum(1, members.sum() * effects), reverse
+    return np.minimum(1, len(everything) * effects), reverse
 
 
 def effect_pvalue(model: Model, members: BoolArray, j: int) -> float:
