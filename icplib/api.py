@@ -31,6 +31,7 @@ def icp(
     missing: str = "raise",
     trials: Column = None,
     offset: Column = None,
+    event: Column = None,
     cluster: Column = None,
     time: Column = None,
     independent: bool = False,
@@ -51,15 +52,16 @@ def icp(
     always : names
         Covariates that are in every set and are never candidates.
     family : str or statsmodels family
-        "auto" is binomial for a two-valued target, and otherwise Gaussian. The other names are
-        "gaussian", "binomial" (logit link), and with the log link "poisson",
-        "negative_binomial", "gamma" and "inverse_gaussian".
+        "auto" is "cox" if `event` is given, "binomial" (logit link) for a two-valued target,
+        "ordinal" (proportional odds) for an ordered categorical, "multinomial" for other
+        categories or text, and otherwise "gaussian". The other names, with the log link, are
+        "poisson", "negative_binomial", "gamma" and "inverse_gaussian".
     test : str, configured test or function
         "auto" (calibrated for heavy tails and changing variance), "chow", "residual",
         "deviance", "deviance-loo", "hidden" (which allows hidden confounders, but not of
         `always`), "gcm" (no model of the mean, but slow), or your own
         ``f(x, y, environment) -> p``, which is given arrays: the set's columns without an
-        intercept, the target and the labels.
+        intercept, the target (for "cox", two columns: time and event) and the labels.
     alpha : float
         The greatest chance of naming any variable that is not a cause.
     tolerance : float or "auto"
@@ -85,6 +87,9 @@ def icp(
     trials, offset : column name or vector, optional
         The number of trials behind a count of successes; a known term of the linear predictor,
         such as log exposure.
+    event : column name or vector, optional
+        For a target that is a survival time: 1 or True where it ends in the event, and 0 or
+        False where it is censored. Follow-up may differ between environments.
     cluster, time : column name or vector, optional
         Rows that share a `cluster` label, or lie close in `time` (numbers or dates), may be
         dependent. A panel has both. Only the test "auto" takes them, and it then compares levels
@@ -120,6 +125,7 @@ def icp(
         family=family,
         trials=trials,
         offset=offset,
+        event=event,
         cluster=cluster,
         time=time,
         independent=independent,

@@ -14,11 +14,11 @@ from joblib import Parallel, delayed
 from pandas.api.types import is_list_like
 from tqdm import tqdm
 
-from icplib.arrays import BoolArray
+from icplib.arrays import BoolArray, FloatArray
 from icplib.data.columns import tidy
 from icplib.data.dataset import Dataset, labels
 from icplib.data.splines import with_basis
-from icplib.data.target import check_target
+from icplib.data.target import check_event, check_target
 from icplib.data.validation import EACH, Column, Names, Table, as_frame, check_data, select, vector
 from icplib.display.report import Markup, Report, listing, pvalue_text
 from icplib.display.summary import MOST_LINES
@@ -112,6 +112,7 @@ def discover(
     predictors: Names | None = None,
     always: Names = (),
     missing: str = "raise",
+    event: Mapping[Hashable, Hashable] | None = None,
     cluster: Column = None,
     time: Column = None,
     independent: bool = False,
@@ -140,6 +141,8 @@ def discover(
     intervened : dict, column name or vector, optional
         The columns that were acted on: a dict from environments to names, or for each row a
         name, a list of names or None. A target is analysed without the rows that act on it.
+    event : dict, optional
+        For each target that is a censored time, the column that marks its events.
     alpha : float
         The greatest chance that any edge at all is false.
     workers : int
@@ -170,16 +173,14 @@ def discover(
         intervened = frame[select(frame, [intervened], {})[0]]
     if isinstance(intervened, pd.Series) and intervened.equals(frame.get(intervened.name)):
         frame = frame.drop(columns=intervened.name)
-    dependence = {"cluster": cluster, "time": time, "independent": independent}
-    checked = check_data(
-        frame,
-        EACH,
-        environment,
-        predictors=predictors,
-        always=always,
-        missing=missing,
-        **dependence,
-    )
+    if not isinstance(events := {} if event is None else event, Mapping):
+        raise DataError("Give `event` as a dict from times to events, such as {'days': 'died'}.")
+    marks = {name: select(frame, [events[name]], {})[0] for name in select(frame, [*events], {})}
+    if predictors is not None:  # the events are checked with them, and then set aside
+        predictors = {*select(frame, predictors, {}), *marks.values()}
+    given: dict = {"cluster": cluster, "time": time, "independent": independent, "missing": missing}
+    checked = check_data(frame, EACH, environment, predictors=predictors, always=always, **given)
+    checked = checked.with_variables(np.array([v not in marks.values() for v in checked.variables]))
     names = checked.variables if targets is None else select(frame, targets, {})
     positions, acted_on = _positions(checked, names), _rows_acted_on(intervened, frame, checked)
 
@@ -191,10 +192,15 @@ def discover(
         if screen == "invariant-lasso" and columns <= min(MOST_STORED, 30 * len(names)):
             shared = shared.stored()
     options = replace(options, alpha=alpha / len(names), max_size=max_size)
-    job, rows = delayed(partial(_explain, checked, options, shared, family)), checked.rows.position
+    job = delayed(partial(_explain, checked, options, shared, family))
+
+    def column(name: Hashable) -> pd.Series:
+        return tidy(frame[name]).take(checked.rows.position)
+
+    ends = {name: check_event(column(mark))[0] for name, mark in marks.items()}
     with tqdm(names, "targets", leave=False, delay=PATIENCE, disable=not progress) as bar:
         answers = Parallel(workers)(
-            job(position, tidy(frame[name]).take(rows), acted_on.get(name, []))
+            job(position, column(name), ends.get(name), acted_on.get(name, []))
             for name, position in zip(bar, positions, strict=True)
         )
     verdicts, found = zip(*answers, strict=True)
@@ -216,6 +222,7 @@ def _explain(
     family: Any,
     position: int,
     values: pd.Series,
+    event: FloatArray | None,
     left_out: list[int],
 ) -> tuple[str, list[tuple[Hashable, Hashable, float]]]:
     """One target's verdict and edges: `icp` on the other variables, without some rows."""
@@ -224,7 +231,9 @@ def _explain(
     values, environments = values[kept] if left_out else values, data.rows.environment[kept]
     if values.nunique() < 2 or environments[0] == environments[-1]:
         return "untestable", []
-    target = check_target(values, family)
+    target = check_target(values, family if event is None else "cox")
+    if event is not None:
+        data = replace(data, rows=replace(data.rows, event=event))
     others = np.arange(len(data.variables)) != position
 
     def subset(members: BoolArray) -> Dataset:
@@ -254,15 +263,9 @@ def _positions(data: Dataset, targets: Any) -> list[int]:
     if len(data.variables) < 2 or not targets:
         raise DataError("`discover` needs a target and at least one other column.")
     position = {name: j for j, name in enumerate(data.variables)}
-    widths = data.by_variable(np.ones(len(data.columns)))
     for name in targets:
         if name not in position:
             raise DataError(f"The target {name!r} must be one of the candidate `predictors`.")
-        if widths[position[name]] > 1:
-            raise DataError(
-                f"Column {name!r} has more than two categories, so it cannot be a target. "
-                "Name the other columns in `targets`."
-            )
     _refuse_copies(data)
     return [position[name] for name in targets]
 

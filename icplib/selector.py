@@ -20,7 +20,7 @@ class InvariantSelector(SelectorMixin, BaseEstimator):
     """Keep the columns that `icp` names as causes, and those in `always`.
 
     The parameters are those of `icp`. If no cause is named, none is kept, and `result_` says why.
-    Give `cluster` and `time` as names of columns of X, so that they follow its rows into folds.
+    Give `event`, `cluster` and `time` as names of columns of X, so that they follow it into folds.
 
     Attributes
     ----------
@@ -55,6 +55,7 @@ class InvariantSelector(SelectorMixin, BaseEstimator):
         max_size: int | None = None,
         screen: str | None = None,
         missing: str = "raise",
+        event: Column = None,
         cluster: Column = None,
         time: Column = None,
         independent: bool = False,
@@ -63,7 +64,7 @@ class InvariantSelector(SelectorMixin, BaseEstimator):
         self.predictors, self.always, self.family, self.test = predictors, always, family, test
         self.alpha, self.tolerance, self.basis = alpha, tolerance, basis
         self.max_size, self.screen, self.missing, self.budget = max_size, screen, missing, budget
-        self.cluster, self.time, self.independent = cluster, time, independent
+        self.event, self.cluster, self.time, self.independent = event, cluster, time, independent
 
     def fit(self, X: Table, y: Column, environment: Column = None) -> Self:
         """Find the causes of `y`, given each row's environment. Rows are matched by position."""

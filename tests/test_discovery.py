@@ -105,7 +105,7 @@ def test_a_target_with_nothing_left_to_compare(farm):
         ({}, {"workers": 0}, "workers"),
         ({}, {"screen": "lasso"}, "no screen"),
         ({}, {"family": "poisson"}, "'rain'"),
-        ({"soil": np.resize(list("abc"), 600)}, {}, "'soil' has more than two"),
+        ({"soil": np.resize(list("abc"), 600)}, {"family": "gaussian"}, "'soil' has 3 values"),
         ({"mm": lambda data: 3 - 25.4 * data["rain"]}, {}, "'rain' and 'mm' are copies"),
     ],
 )

@@ -61,7 +61,7 @@ def test_two_values_however_spelt(no, yes, dtype):
         ([0, 1, 2], {"trials": np.full(450, 3), "family": "poisson"}, "offset"),
         ([1, 1, 1], {"family": "binomial"}, "constant"),
         (["a", "a", "a"], {}, "constant"),
-        (["a", "b", "c"], {}, "3 values that are not numbers"),
+        (["a", "b", "c"], {"family": "gaussian"}, "3 values that are not numbers"),
         (["1", "2", "?"], {}, "stored as text.*'\\?' in row 2"),
         ([0, 1, 2], {"family": "poison"}, "Did you mean 'poisson'"),
         ([0, 1, 2], {"family": families.Poisson}, "such as Poisson\\(\\)"),

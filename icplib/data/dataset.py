@@ -23,9 +23,17 @@ class Target:
     """The target in its own units."""
 
     name: Hashable
-    values: FloatArray  # for a binomial target, the share of successes
+    values: FloatArray  # for a binomial target, the share of successes; or a category's number
     family: Family = Family()
     success: Hashable | None = None  # the value counted as 1, if there are just two
+    categories: tuple[Hashable, ...] = ()  # of an ordinal or a multinomial target
+    focus: int = 0  # the multinomial category whose scores the model gives
+    event: str = ""  # what counts as the event, in words
+
+    @property
+    def compared(self) -> tuple[Hashable, ...]:
+        """The categories that have coefficients of their own, against the first."""
+        return self.categories[1:] if self.family.name == "multinomial" else ()
 
 
 class Bend(NamedTuple):
@@ -107,6 +115,14 @@ class Dataset:
         return (self.owner != ALWAYS) & (self.splines | ~self.is_bend)
 
     @cached_property
+    def effects(self) -> pd.Series:
+        """For each interval, by name, its column. A multinomial target gives a column several."""
+        columns, compared = np.flatnonzero(self.reported), self.target.compared
+        names = [self.columns[j] for j in columns]
+        each = [f"{name} -> {category}" for name in names for category in compared]
+        return pd.Series(columns.repeat(len(compared) or 1), labels(each or names))
+
+    @cached_property
     def _joint(self) -> list[tuple[int, list[int]]]:
         """Each column that is computed from several others, and these, by position."""
         joint = [(j, self.bends[self.columns[j]]) for j in np.flatnonzero(self.is_bend).tolist()]
@@ -132,6 +148,17 @@ class Dataset:
     def original(self, columns: int | IntArray | BoolArray | slice) -> FloatArray:
         """Some columns in the user's units."""
         return self.x[:, columns] * self.scale[columns] + self.center[columns]
+
+    def outcomes(self) -> FloatArray:
+        """The target as the rows of a design, with all that an effect of it may depend on."""
+        y, rows = self.y, self.rows
+        if self.target.compared:
+            return 1.0 * (y == np.arange(1, len(self.target.categories))[:, None])
+        given = [y, rows.offset, rows.trials, None if rows.trials is None else y * rows.trials]
+        if self.target.family.name == "cox":
+            logs = np.log(np.maximum(y, y[y > 0].min()))
+            given += [logs] if rows.event is None else [logs, rows.event, logs * rows.event]
+        return np.array([values for values in given if values is not None])
 
     def names(self, members: BoolArray) -> tuple[Hashable, ...]:
         """The variables in one set."""
@@ -208,16 +235,16 @@ class Dataset:
         target, family = self.target, self.target.family
         if family.linear:
             return "least-squares model" if self.bends else "linear model"
-        words = f"{family.kind.title} model with the {family.link} link"
+        words = f"{family.kind.title} model" + f" with the {family.link} link" * family.glm
+        if target.categories:
+            words += f" of {len(target.categories)} categories"
         if self.rows.offset is not None:
             words += " and an offset"
         if family.alpha is None:
             words += ", its overdispersion estimated for each set"
         if self.rows.trials is not None:
             words += ", for successes out of trials"
-        if target.success is not None:
-            words += f", for the event {target.name} = {target.success!r}".removesuffix(".0")
-        return words
+        return words + f", for the event {target.event}" * bool(target.event)
 
     def with_columns(self, kept: IntArray) -> Dataset:
         """The same variables, with only these columns."""

@@ -12,16 +12,23 @@ class Kind(NamedTuple):
     title: str
     link: str  # unless the user brings another
     known_dispersion: bool
-    model: str  # the class that fits it, under icplib.models
+    model: str = "glm.GLM"  # the class that fits it, under icplib.models
+    direction: str = ""  # what a positive coefficient means, unless it is a higher mean
 
 
+HIGHER = "log odds ratios: a positive one moves {name} away from {first!r} and towards {last!r}"
+LIKELIER = "log odds ratios: a positive one favours the category after the arrow over {first!r}"
+SOONER = "log hazard ratios: a positive one brings the event sooner, so {name} is shorter"
 FAMILIES = {
-    "gaussian": Kind("Gaussian", "identity", False, "glm.GLM"),
-    "binomial": Kind("binomial", "logit", True, "glm.GLM"),
-    "poisson": Kind("Poisson", "log", True, "glm.GLM"),
-    "negative_binomial": Kind("negative binomial", "log", True, "glm.GLM"),
-    "gamma": Kind("Gamma", "log", False, "glm.GLM"),
-    "inverse_gaussian": Kind("Wald (inverse Gaussian)", "log", False, "glm.GLM"),
+    "gaussian": Kind("Gaussian", "identity", False),
+    "binomial": Kind("binomial", "logit", True),
+    "poisson": Kind("Poisson", "log", True),
+    "negative_binomial": Kind("negative binomial", "log", True),
+    "gamma": Kind("Gamma", "log", False),
+    "inverse_gaussian": Kind("Wald (inverse Gaussian)", "log", False),
+    "ordinal": Kind("proportional-odds", "logit", True, "ordinal.Ordinal", HIGHER),
+    "multinomial": Kind("multinomial", "logit", True, "multinomial.Multinomial", LIKELIER),
+    "cox": Kind("Cox", "log", True, "cox.Cox", SOONER),
 }
 COUNTS = ("poisson", "negative_binomial")
 
@@ -39,7 +46,12 @@ class Family:
 
     @property
     def kind(self) -> Kind:
-        return FAMILIES.get(self.name, Kind(self.name.title(), self.link, False, "glm.GLM"))
+        return FAMILIES.get(self.name, Kind(self.name.title(), self.link, False))
+
+    @property
+    def glm(self) -> bool:
+        """Whether the target is one number, whose mean the model describes."""
+        return self.kind.model == "glm.GLM"
 
     @property
     def linear(self) -> bool:

@@ -35,6 +35,7 @@ class Rows:
     environment: IntArray  # 0, 1, ...
     trials: FloatArray | None = None
     offset: FloatArray | None = None
+    event: FloatArray | None = None  # 1 if the target is a time of death, 0 if it is censored
     cluster: IntArray | None = None
     time: IntArray | None = None  # the rank of the row's time
     block: IntArray | None = None  # a stretch of time, or else of the table, treated as a cluster

@@ -9,7 +9,12 @@ from icplib.arrays import BoolArray, FloatArray
 from icplib.data.columns import as_numbers, first, is_numeric
 from icplib.data.dataset import Target
 from icplib.data.families import COUNTS, Family, family_of
+from icplib.data.predictors import refuse_numbers_as_text
 from icplib.errors import DataError
+
+MOST_CATEGORIES = 25  # a rating from 0 to 20 fits; a multinomial fit's time grows as their square
+FEWEST_ROWS = 5  # in the average category of text; with fewer, it is more likely a name or a note
+EVENTS = {"yes", "y", "true", "1", "event", "dead", "died", "death", "deceased", "failed"}
 
 
 def check_target(
@@ -17,6 +22,7 @@ def check_target(
     family: Any = "auto",
     trials: FloatArray | None = None,
     offset: FloatArray | None = None,
+    event: pd.Series | None = None,
 ) -> Target:
     """Choose the family, and turn the target into numbers within its range.
 
@@ -28,16 +34,23 @@ def check_target(
     """
     pair = _two_values(values)
     if isinstance(family, str) and family == "auto":
-        family = "binomial" if pair or trials is not None else "gaussian"
+        family = "binomial" if pair or trials is not None else _family_for(values)
+        family = family if event is None else "cox"
     model = family_of(family)
     kind = model.name
     if trials is not None and kind != "binomial":
         raise DataError(f"trials= is for the binomial family, not {kind}. For rates, use offset=.")
+    if event is not None and kind != "cox":
+        raise DataError(f'event= is for the family "cox", not {kind}. Leave out one of them.')
+    if offset is not None and not model.glm:
+        raise DataError(f"The {kind} family takes no offset=. Name that column in `always`.")
 
-    success = None
+    success, categories, words = None, (), "" if event is None else check_event(event)[1]
     if kind == "binomial" and trials is None and pair:
-        success = pair[1]
+        success, words = pair[1], f"{values.name} = {pair[1]!r}".removesuffix(".0")
         y = (values == success).to_numpy(float)
+    elif kind in ("ordinal", "multinomial"):
+        y, categories = _categories(values, kind)
     elif is_numeric(values):
         y = as_numbers(values)
         _check_range(values, y, model, trials)
@@ -49,14 +62,70 @@ def check_target(
         y = y - offset
     if y.min() == y.max():
         raise DataError(f"The target {values.name!r} is constant, so there is nothing to explain.")
-    return Target(values.name, y, model, success)
+    return Target(values.name, y, model, success, categories, event=words)
+
+
+def check_event(values: pd.Series) -> tuple[FloatArray, str]:
+    """1 for each event and 0 for each censored time; and which value is the event, in words."""
+    pair, plain = _two_values(values), is_numeric(values) or _ordered(values)
+    named = [value for value in pair if not plain and str(value).casefold() in EVENTS]
+    if not pair and not (is_numeric(values) and (values == 1).all()):
+        raise DataError(
+            f"The event {values.name!r} must have two values, such as 1 for an event and 0 for a "
+            f"censored time, but has {values.nunique()}. Give a vector of True and False."
+        )
+    if not plain and len(named) != 1:
+        raise DataError(
+            f"Is {pair[0]!r} or {pair[1]!r} the event in {values.name!r}? Give a vector that is "
+            "True for an event, and False for a censored time."
+        )
+    value = (named or pair or [1])[-1]
+    return (values == value).to_numpy(float), f"{values.name} = {value!r}".removesuffix(".0")
+
+
+def _ordered(values: pd.Series) -> bool:
+    return bool(getattr(values.dtype, "ordered", False))
+
+
+def _family_for(values: pd.Series) -> str:
+    """For a target of more than two values. Text that is mostly numbers is refused later."""
+    if values.dtype == "category":
+        return "ordinal" if _ordered(values) else "multinomial"
+    if pd.api.types.infer_dtype(values) != "string" or _not_numbers(values).mean() < 0.5:
+        return "gaussian"
+    refuse_numbers_as_text(values.name, values.unique()[:1000].tolist())
+    return "multinomial"
+
+
+def _categories(values: pd.Series, kind: str) -> tuple[FloatArray, tuple]:
+    """Each row's number among the categories that occur, and their names."""
+    numeric, name = is_numeric(values), values.name
+    if kind == "ordinal" and not (numeric or _ordered(values)):
+        raise DataError(
+            f"The target {name!r} has no order, which the ordinal family needs. Give numbers, or "
+            "pandas.Categorical(values, [lowest, ..., highest], ordered=True)."
+        )
+    declared = numeric or values.dtype == "category"
+    codes, names = pd.factorize(values if declared else values.astype(str), sort=True)
+    most = min(MOST_CATEGORIES, max(3, len(values) // (2 if declared else FEWEST_ROWS)))
+    if len(names) > most:
+        raise DataError(
+            f"The target {name!r} has {len(names):,} different values in {len(values):,} rows, so "
+            f"it looks like an ID, free text or a measurement. The {kind} family takes at most "
+            f"{most} categories here: merge the rare ones, or give numbers and another family."
+        )
+    return codes.astype(float), tuple(names.tolist())
+
+
+def _not_numbers(values: pd.Series) -> BoolArray:
+    return pd.to_numeric(values.astype(str), errors="coerce").isna().to_numpy()
 
 
 def _two_values(values: pd.Series) -> list[Hashable]:
     """The two values of a two-valued target, the event last; otherwise nothing."""
     if len(set(values.array[:20].tolist())) > 2 or len(pair := values.drop_duplicates()) != 2:
         return []
-    if is_numeric(pair) or getattr(pair.dtype, "ordered", False):
+    if is_numeric(pair) or _ordered(pair):
         return pair.sort_values().tolist()
     return sorted(pair.tolist(), key=lambda value: (str(value).casefold(), str(value)))
 
@@ -65,8 +134,7 @@ def _why_not_numbers(values: pd.Series) -> str:
     """The end of the message about a target of text or categories."""
     if (count := values.nunique()) == 1:
         return "is constant, so there is nothing to explain."
-    text = pd.to_numeric(values.astype(str), errors="coerce").isna().to_numpy()
-    if text.mean() < 0.5:
+    if (text := _not_numbers(values)).mean() < 0.5:
         example = f" ({_example(values[text])} is not a number)" if text.any() else ""
         return (
             f"holds numbers stored as text or categories{example}. "
@@ -74,7 +142,7 @@ def _why_not_numbers(values: pd.Series) -> str:
         )
     return (
         f"has {count} values that are not numbers, such as {_example(values[text])}. "
-        "Give numbers, or two values with the binomial family and no trials."
+        'Give numbers or, if these are categories, use family="multinomial" or "ordinal".'
     )
 
 
@@ -102,8 +170,8 @@ def _check_range(
         refuse((y < 0) | (y % 1 != 0), "counts 0, 1, 2, ... (for rates, with offset=)")
     elif kind in ("gamma", "inverse_gaussian") or power >= 2:
         refuse(y <= 0, "positive values")
-    elif power:
-        refuse(y < 0, "values of 0 or more")
+    elif power or kind == "cox":
+        refuse(y < 0, f"{'values' if power else 'times'} of 0 or more")
 
 
 def _example(values: pd.Series) -> str:

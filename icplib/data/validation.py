@@ -15,7 +15,7 @@ from icplib.data.columns import as_numbers, check_column, count_rows, first, is_
 from icplib.data.dataset import ALWAYS, Dataset, Target, standardise
 from icplib.data.predictors import MAX_LEVELS, encode, refuse_label
 from icplib.data.rows import Rows
-from icplib.data.target import check_target
+from icplib.data.target import check_event, check_target
 from icplib.errors import DataError, checks_spelling, unknown
 from icplib.limits import MOST_ENVIRONMENTS, check_cells
 
@@ -38,6 +38,7 @@ def check_data(
     family: Any = "auto",
     trials: Column = None,
     offset: Column = None,
+    event: Column = None,
     cluster: Column = None,
     time: Column = None,
     independent: bool = False,
@@ -50,7 +51,7 @@ def check_data(
     given = {"target": target, "environment": environment, "trials": trials, "offset": offset}
     if independent and (cluster is not None or time is not None):
         raise DataError("independent=True contradicts `cluster` and `time`. Leave one out.")
-    given |= {"cluster": cluster, "time": time}
+    given |= {"event": event, "cluster": cluster, "time": time}
     if target is EACH:
         del given["target"]
     indexes = [value.index for value in given.values() if isinstance(value, pd.Series)]
@@ -85,9 +86,12 @@ def check_data(
     with _noting(faults):
         order, codes, labels = _group(roles["environment"])
     with _noting(faults):
-        extras = {role: as_numbers(roles[role]) for role in ("trials", "offset") if role in roles}
+        extras: dict = {r: as_numbers(roles[r]) for r in ("trials", "offset") if r in roles}
         checked = Target(None, np.zeros(len(used[0])))
-        checked = checked if target is EACH else check_target(roles["target"], family, **extras)
+        if target is not EACH:
+            checked = check_target(roles["target"], family, **extras, event=roles.get("event"))
+        if event is not None:
+            extras["event"] = check_event(roles["event"])[0]
     with _noting(faults):
         ranks = {role: _ranks(roles[role], role) for role in SHARED if role in roles}
     for column in used[len(roles) :]:
@@ -106,7 +110,7 @@ def check_data(
         np.asarray(values, float).take(order, out=x[j], mode="clip")  # this mode needs no buffer
     if checked.family.linear:
         extras.pop("offset", None)  # it has been taken off the target
-    vectors = {role: values[order] for role, values in [*extras.items(), *ranks.items()]}
+    vectors: dict = {role: values[order] for role, values in [*extras.items(), *ranks.items()]}
     center, scale = standardise(x)
     return Dataset(
         x=x.T,
@@ -170,7 +174,7 @@ def _find_roles(
 
 def _follows(column: pd.Series, source: pd.Series, role: str) -> bool:
     """Whether a vector only relabels its namesake or, as a target, is a monotone function of it."""
-    if column.equals(source):
+    if column.equals(source) or role == "event":  # such as status == "dead"
         return True
     if role == "target" and is_numeric(column) and is_numeric(source):
         ordered = column.iloc[np.argsort(source.to_numpy(float, na_value=np.nan))].dropna()

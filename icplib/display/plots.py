@@ -78,10 +78,10 @@ def _plot_intervals(result: Result, smallest: BoolArray, ax: Axes | None) -> Axe
         limits = result.test.intervals(smallest[None], result.alpha, "rectangle")
         intervals = in_user_units(result, *limits)
         title = "intervals of the smallest accepted set only"
-    named = np.array([data.variables[j] in result.causes for j in data.owner[data.reported]])
+    named = np.array([data.variables[j] in result.causes for j in data.owner[data.effects]])
     # Per standard deviation, effects in different units can share one axis.
-    intervals = intervals.mul(data.scale[data.reported], axis=0).assign(named=named)
-    intervals = intervals[~data.is_bend[data.reported]]
+    intervals = intervals.mul(data.scale[data.effects], axis=0).assign(named=named)
+    intervals = intervals[~data.is_bend[data.effects]]
     if len(intervals) > MOST_LINES:
         width = (intervals["upper"] - intervals["lower"]).mask(intervals["named"], np.inf)
         intervals = intervals[width.rank(method="first", ascending=False) <= MOST_LINES]

@@ -186,7 +186,7 @@ def _rows(
         limits = {}
         # A spline's coefficients mean little one by one, so they get no rows.
         if intervals is not None and j not in data.owner[data.is_bend & data.reported]:
-            for k in np.flatnonzero(data.owner[data.reported] == j):
+            for k in np.flatnonzero(data.owner[data.effects] == j):
                 limits[intervals.index[k]] = "[{:.3g}, {:.3g}]".format(*intervals.iloc[k])
         # A category of two levels needs one row, named for the level that has the effect.
         label, limit = limits.popitem() if len(limits) == 1 else (name, "")
@@ -210,6 +210,11 @@ def _table(result: Result, pvalues: FloatArray, exact: BoolArray) -> list[str | 
         notes.append("The intervals would take more than a moment: call confint().")
     else:
         notes += result.test.region_remarks(intervals.to_numpy())
+        if direction := (target := result.data.target).family.kind.direction:
+            first, *_, last = target.categories or (None, None)
+            notes.append(
+                f"Effects are {direction}.".format(name=target.name, first=first, last=last)
+            )
     if result.smallest is not None and len(result.test.curves(result.smallest)):
         slopes = "An interval is for an effect's average slope; " * (not result.data.splines)
         notes.append(f"{slopes}plot() shows the fitted curves.")

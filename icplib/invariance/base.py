@@ -85,12 +85,13 @@ class ModelTest(Test):
         return price(100, 10 * self.data.x.size)
 
     def intervals(self, sets: Sets, alpha: float, shape: Shape) -> tuple[FloatArray, FloatArray]:
-        """Each set's lower and upper limits (columns, sets), in the model's units."""
-        nothing = np.zeros((1, sets.shape[1]), bool)
-        always = self.data.columns_of(nothing).any()
-        base_rank = self.model.fit(nothing, "pooled").rank.item() if always else 1
-        found = margins(self.model, sets, self.robust, self.dispersion)
-        return intervals(found, alpha, shape, base_rank)
+        """Each set's lower and upper limits (effects, sets), in the model's units."""
+        nothing, views = ~self.data.everything, self.model.views[1:] or [self.model]
+        base_rank = views[0].scores(nothing).rank.item() if ALWAYS in self.data.owner else 1
+        found = (margins(view, sets, self.robust, self.dispersion) for view in views)
+        limits = [intervals(one, alpha / len(views), shape, base_rank) for one in found]
+        lower, upper = np.stack(limits, axis=2).reshape(2, -1, len(sets))
+        return lower, upper
 
     def covers(self, sets: Sets, point: FloatArray, slack: FloatArray, alpha: float) -> BoolArray:
         """Whether each set's ellipsoid holds `point` plus some mix of the columns of `slack`."""

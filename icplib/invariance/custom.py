@@ -32,6 +32,7 @@ class CustomTest(ModelTest):
         self.name = getattr(function, "__name__", type(function).__name__)
         self.cost = price(steps=1000, values=10 * data.x.size)  # a guess
         self.labels = labels(data.environments).to_numpy()[data.rows.environment]
+        self.y = data.y if data.rows.event is None else np.column_stack([data.y, data.rows.event])
         x = data.original(slice(None))
         whole = np.abs(x - x.round()) < 1e-13 * np.abs(x).max(axis=0)
         self.x = np.where(whole.all(axis=0), x.round(), x)  # so that a dummy is exactly 0 or 1
@@ -51,7 +52,7 @@ class CustomTest(ModelTest):
     def compute(self, sets: Sets) -> FloatArray:
         pvalues = np.empty(len(sets))
         for row, take in enumerate(self.data.columns_of(sets)):
-            value = self.function(self.x[:, take], self.data.y.copy(), self.labels.copy())
+            value = self.function(self.x[:, take], self.y.copy(), self.labels.copy())
             if isinstance(value, bool) or not (isinstance(value, Real) and 0 <= float(value) <= 1):
                 raise DataError(
                     f"The test {self.name} returned {value!r} for the set "

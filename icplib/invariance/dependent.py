@@ -44,7 +44,7 @@ class DependentTest(ModelTest):
         self.cost = model.cost(1, passes=1) + price(steps=20 + units * width / 2, values=values)
 
     def compute(self, sets: Sets) -> FloatArray:
-        return self.model.from_scores(sets, self._pvalues)
+        return self.model.simes(lambda view: view.from_scores(sets, self._pvalues))
 
     def remarks(self, rejected: bool) -> Iterator[str]:
         rows = self.data.rows

@@ -54,6 +54,8 @@ class Deviance:
     def bind(self, model: Model) -> DevianceTest:
         """The test on this model's data. Tests bound to one model share its fits."""
         dispersion = self.dispersion or (None if self.form == "F" else model.dispersion)
+        if self.form == "F" and not model.data.target.family.glm:
+            raise DataError(f'A {model.data.describe()} has no F form. Use form="chi2".')
         if dispersion is None and self.form == "chi2":
             raise DataError(
                 f"A {model.data.describe()} has no fixed dispersion, which the chi-squared form "

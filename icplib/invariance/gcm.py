@@ -48,6 +48,8 @@ class GCM:
         data = model.data
         if not (self.regressor is None or hasattr(self.regressor, "get_params")):
             raise DataError(f"`GCM` needs a scikit-learn regressor, not {self.regressor!r}.")
+        if data.target.compared or data.rows.event is not None:
+            raise DataError('The test "gcm" takes no censored or unordered target. Use "auto".')
         if data.sizes.min() < FEWEST_ROWS:
             raise DataError(
                 f'The test "gcm" needs {FEWEST_ROWS} rows in each environment, and '

@@ -117,12 +117,15 @@ class ResidualTest(ModelTest):
         return np.where(least > self.model.resolution, bounds, 1)
 
     def compute(self, sets: Sets) -> FloatArray:
+        return self.model.simes(lambda view: self._means(view, sets))
+
+    def _means(self, model: Model, sets: Sets) -> FloatArray:
         def moments(scores: Scores) -> FloatArray:
-            rows, errors = scores.rows, scores.errors / self.data.y.std()
+            rows, errors = scores.rows, scores.errors / self.model.linear.unit
             means = rows.sums(errors) / rows.sizes
             return np.stack([means, rows.sums((errors - rows.repeat(means)) ** 2)], axis=1)
 
-        means, squares = self.model.from_scores(sets, moments).transpose(1, 2, 0)
+        means, squares = model.from_scores(sets, moments).transpose(1, 2, 0)
         gap, inside, outside = self.contrast((means, squares))
         # Under separation, what is left of a residual shows only where the fit stopped.
         t2, df = self.welch(np.where(gap > 1e-9, gap, 0), inside, outside)

@@ -1,4 +1,4 @@
-"""The default test for binary and count targets: a score test from the pooled fit alone."""
+"""The default test for counts, categories and survival: a score test from the pooled fit alone."""
 
 import numpy as np
 from scipy.special import chdtrc
@@ -30,7 +30,7 @@ class ScoreTest(ModelTest):
         self.cost = price(steps=20 + 10 * len(self.data.sizes)) + model.cost(1, passes=1.5)
 
     def compute(self, sets: Sets) -> FloatArray:
-        return self.model.from_scores(sets, self._pvalues)
+        return self.model.simes(lambda view: view.from_scores(sets, self._pvalues))
 
     def _pvalues(self, scores: Scores) -> FloatArray:
         design, takes, slices = scores.design, scores.takes, scores.rows.slices

@@ -114,6 +114,8 @@ def invariant_lasso(
     checked = check_data(
         data, target, environment, predictors=predictors, always=always, missing=missing
     )
+    if checked.target.categories:
+        raise DataError("The invariant Lasso needs a target of numbers, or of two values.")
     groups = pool_small(checked.sizes, 2)
     lasso = Lasso.of(checked.x, checked.y, groups, checked.owner, checked.scale)
     if not lasso.largest:

@@ -191,6 +191,8 @@ def response(data: Dataset) -> FloatArray:
     """What the Lasso fits: for a GLM, the deviance residuals of the model with no predictors."""
     if data.target.family.linear or (data.target.success is not None and data.rows.offset is None):
         return data.y
+    if data.target.compared:
+        raise DataError("A `screen` takes no multinomial target. Set `max_size` in its place.")
     # An overdispersion that is estimated for each set has no value before there is a set.
     family = replace(data.target.family, alpha=data.target.family.alpha or 0.0)
     bare = replace(data.with_columns(np.arange(0)), target=replace(data.target, family=family))

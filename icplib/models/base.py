@@ -34,7 +34,7 @@ class Model(ABC):
     """Regressions of the target on sets of variables.
 
     Coefficients belong to the standardised columns, with the intercept first. On the link's
-    scale, the mean is origin + unit * (design @ coef).
+    scale, the mean is origin + unit * (design @ coef). The models of `joint` have more of them.
     """
 
     data: Dataset
@@ -81,6 +81,16 @@ class Model(ABC):
     def _errors(self, sets: Sets, eta: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         """At each set's `predict`: the roots of the weights, Pearson's residuals, and y - mean."""
 
+    @property
+    def views(self) -> list[Model]:
+        """The model once for each score that a row has. Only categories give it several."""
+        return [self]
+
+    def simes(self, test: Callable[[Model], FloatArray | float]) -> FloatArray:
+        """One test of each view, combined by Simes' rule."""
+        pvalues = np.sort([test(view) for view in self.views], axis=0).T
+        return (pvalues * pvalues.shape[-1] / np.arange(1, pvalues.shape[-1] + 1)).min(axis=-1)
+
     def scores(self, members: BoolArray) -> Scores:
         """Each row's score in one set's pooled fit, and the information."""
         return next(self._batches(members[None]))[1]
@@ -93,7 +103,7 @@ class Model(ABC):
         else:
             coef = self._coefficients_on(environments).reshape(1, 1, -1)
         design = Design(self.design(used[1:] - 1))
-        return self._scores(sets, design, used, coef[0], self.predict(coef))
+        return self._scores(sets, design, used, coef)
 
     def from_scores(self, sets: Sets, function: Callable[[Scores], np.ndarray]) -> np.ndarray:
         """Apply a function of the scores to many sets. Its first axis is the batch's sets."""
@@ -135,19 +145,16 @@ class Model(ABC):
 
     def _batches(self, sets: Sets) -> Iterator[tuple[IntArray, Scores]]:
         takes = np.insert(self.data.columns_of(sets), 0, True, axis=1)
-        (coef,) = self.coefficients(sets, "pooled")
+        coef = self.coefficients(sets, "pooled")
         for group in alike(takes):
             used = np.flatnonzero(takes[group].any(axis=0))
             design = Design(self.design(used[1:] - 1), len(group))
             for i in batches(group, len(self.data.y) + len(self.data.sizes) * len(used) ** 2):
-                own = coef[i][:, used]
-                yield i, self._scores(sets[i], design, used, own, own @ design.x)
+                yield i, self._scores(sets[i], design, used, coef[:, i])
 
-    def _scores(
-        self, sets: Sets, design: Design, used: IntArray, coef: FloatArray, eta: FloatArray
-    ) -> Scores:
+    def _scores(self, sets: Sets, design: Design, used: IntArray, coef: FloatArray) -> Scores:
+        own = coef[0][:, used]
+        eta = own @ design.x if len(coef) == 1 else self.predict(coef)
         takes = np.insert(self.data.columns_of(sets), 0, True, axis=1)[:, used]
         terms, floor = self._errors(sets, eta), ROUNDING * self.grain**0.5
-        return Scores(
-            self.data.rows, design, used, takes, coef, eta, *terms, self.dispersion, floor
-        )
+        return Scores(self.data.rows, design, used, takes, own, eta, *terms, self.dispersion, floor)

@@ -11,6 +11,7 @@ from scipy.special import chdtrc
 from icplib.arrays import BoolArray, FloatArray
 from icplib.data.dataset import Bend, Dataset
 from icplib.models import model_of
+from icplib.models.base import Model
 from icplib.models.covariance import sandwich
 from icplib.models.design import Design
 from icplib.models.factors import COLLINEAR, ROUNDING, orthonormal
@@ -55,8 +56,13 @@ def find_bends(data: Dataset, level: float, count: int = 0, link: bool = False) 
     evidence is the weaker of two: with one variance for all rows, and with each row's own.
     With `link`, only a curve in the fitted mean is tried.
     """
-    sample = data.sample(EXAMINED_ROWS)
-    scores, x = model_of(sample).scores(data.everything), sample.x.T
+    views = model_of(data.sample(EXAMINED_ROWS)).views
+    found = (_bends_of(view, data, level / len(views), count, link) for view in views)
+    return next(filter(None, found), [])
+
+
+def _bends_of(model: Model, data: Dataset, level: float, count: int, link: bool) -> list[Bend]:
+    sample, scores, x = model.data, model.scores(data.everything), model.data.x.T
     if not (terms := list(_terms(sample, scores, link))):
         return []
     values = scores.weigh(np.array([term.function(x[term.sources]) for term in terms]))

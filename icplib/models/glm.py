@@ -1,6 +1,5 @@
-"""Generalised linear models. Each fit is made once, in a batch, starting from a like one."""
+"""Generalised linear models."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -12,33 +11,31 @@ from icplib.arrays import BoolArray, FloatArray, IntArray, Sets
 from icplib.data.dataset import Dataset
 from icplib.errors import DataError
 from icplib.limits import WORKSPACE
-from icplib.models.base import Fits, Model, Part
+from icplib.models.base import Part
 from icplib.models.cache import Cache
 from icplib.models.design import alike, batches
+from icplib.models.iterative import COEFFICIENTS, DEVIANCE, RANK, Iterative
 from icplib.models.likelihood import CERTAIN, Likelihood
-from icplib.models.linear import LinearModel
 from icplib.models.overdispersion import count_dispersion, moment_alpha, trial_dispersion
 from icplib.models.scores import Scores
 from icplib.models.stacks import TOGETHER, Stack, like_sizes
 from icplib.models.work import price
 
-# A fit is one row of numbers: these, then a coefficient for each column of the design.
-DEVIANCE, PEARSON, RANK, COEFFICIENTS = range(4)
 FEW_COLUMNS = 10  # columns; with more, the idle ones cost more than arranging the rows anew
 
 
-class GLM(Model):
+class GLM(Iterative):
     """Fits the target's family to sets of variables, on all environments or on some."""
 
     def __init__(self, data: Dataset) -> None:
-        self.data, self.family, n = data, data.target.family, len(data.y)
+        super().__init__(data)
+        self.family, n = data.target.family, len(data.y)
         self.trials = np.ones(n) if data.rows.trials is None else data.rows.trials
         self.offset = np.zeros(n) if data.rows.offset is None else data.rows.offset
         self.likelihood = likelihood = Likelihood(self.family, self.family.alpha or 0.0)
         self.monotone = likelihood.convex and self.family.alpha is not None
         self.dispersion = 1.0 if self.family.kind.known_dispersion else None
-        self._fits: dict[tuple[Part, int | None], Cache] = defaultdict(Cache)
-        self._alphas = Cache()
+        self.convex, self._alphas = likelihood.convex, Cache()
         #: Whether every fit uses all the columns, so that the rows need to be arranged only once.
         self.narrow = len(data.columns) <= FEW_COLUMNS and n * len(data.columns) ** 2 < WORKSPACE
         self._stacks: dict[tuple, list[tuple[IntArray, Stack]]] = {}
@@ -51,20 +48,6 @@ class GLM(Model):
         self.null[:1] = eta - (exposure if self.family.link == "log" else self.offset.mean())
         self.grain = self.dispersion or 1e-3 * np.var(data.y) / likelihood.moments(eta)[2].item()
         self.resolution = 1e-8 * self.grain
-
-    @cached_property
-    def linear(self) -> LinearModel:
-        return LinearModel(self.data)
-
-    def fit(self, sets: Sets, part: Part, one: int | None = None) -> Fits:
-        fits = self._look_up(sets, part, one)
-        return Fits(fits[..., DEVIANCE], fits[..., PEARSON], fits[..., RANK].astype(np.intp))
-
-    def coefficients(self, sets: Sets, part: Part) -> FloatArray:
-        return self._look_up(sets, part)[..., COEFFICIENTS:]
-
-    def unfitted(self, sets: Sets) -> int:
-        return int(self._fits["pooled", None].missing(sets).sum())
 
     def deviances(self, sets: Sets, eta: FloatArray) -> FloatArray:
         deviances, _, _ = self.likelihood_of(sets).terms(eta + self.offset, self.data.y)
@@ -105,12 +88,6 @@ class GLM(Model):
             return self.likelihood
         return Likelihood(self.family, self._alphas.get(sets, self._estimate_alphas)[:, None])
 
-    def _coefficients_on(self, environments: BoolArray) -> FloatArray:
-        sets, outside = self.data.everything[None], tuple(np.flatnonzero(~environments))
-        start, takes = self.coefficients(sets, "pooled"), self.data.columns_of(sets)
-        fits = self._solve(takes, start, self.likelihood_of(sets), "others", (outside,))
-        return fits[0, 0, COEFFICIENTS:]
-
     def _errors(self, sets: Sets, eta: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         y, likelihood = self.data.y, self.likelihood_of(sets)
         mean, slope, variance = likelihood.moments(eta + self.offset)
@@ -123,7 +100,7 @@ class GLM(Model):
     def _intercept(self) -> FloatArray:
         """The linear predictor of the fit with no columns at all."""
         nothing, start = np.zeros((1, len(self.data.columns)), bool), self.null[None, None]
-        fit = self._solve(nothing, start, self.likelihood)
+        fit = self._fit(nothing, start, self.likelihood)
         return self.predict(fit[..., COEFFICIENTS:])
 
     def _estimate_alphas(self, sets: Sets) -> FloatArray:
@@ -135,32 +112,16 @@ class GLM(Model):
         for some in batches(np.arange(len(sets)), len(y)):
             coef = np.tile(self.null, (1, len(some), 1))
             for _ in range(2):
-                fits = self._solve(takes[some], coef, Likelihood(self.family, alpha[some, None]))
+                fits = self._fit(takes[some], coef, Likelihood(self.family, alpha[some, None]))
                 coef = fits[..., COEFFICIENTS:]
                 mean, _, _ = self.likelihood.moments(self.predict(coef) + self.offset)
                 alpha[some] = moment_alpha(y, mean, len(y) - fits[0, :, RANK])
         return alpha
 
-    def _look_up(self, sets: Sets, part: Part, one: int | None = None) -> FloatArray:
-        """The fits (fits, sets, numbers), first making those that are missing."""
-        return self._fits[part, one].get(sets, partial(self._make, part, one)).swapaxes(0, 1)
+    def _solve(self, sets: Sets, start: FloatArray, part: Part, chosen: tuple) -> FloatArray:
+        return self._fit(self.data.columns_of(sets), start, self.likelihood_of(sets), part, chosen)
 
-    def _make(self, part: Part, one: int | None, sets: Sets) -> FloatArray:
-        """Start from the set's pooled fit, or else from the best with one variable less."""
-        count = len(self.data.sizes) if part != "pooled" and one is None else 1
-        start = np.tile(self.null, (count, len(sets), 1))
-        # Without convexity, the answer could depend on what was fitted before.
-        if self.likelihood.convex and part != "pooled":
-            start[:] = self.coefficients(sets, "pooled")
-        elif self.likelihood.convex:
-            for i, known in enumerate(self._fits[part, one].smaller(sets)):
-                if known:
-                    start[:, i] = min(known, key=lambda fit: fit[0, DEVIANCE])[:, COEFFICIENTS:]
-        chosen = tuple(range(count)) if one is None else (one,)
-        takes, likelihood = self.data.columns_of(sets), self.likelihood_of(sets)
-        return self._solve(takes, start, likelihood, part, chosen).swapaxes(0, 1)
-
-    def _solve(
+    def _fit(
         self,
         takes: BoolArray,
         start: FloatArray,
@@ -168,10 +129,7 @@ class GLM(Model):
         part: Part = "pooled",
         chosen: tuple = (0,),
     ) -> FloatArray:
-        """Fit the columns `takes` (sets, columns) with, or without, each of the `chosen`.
-
-        For "others", each may be a tuple of several environments.
-        """
+        """The same for any columns `takes` (sets, columns), and any likelihood."""
         fits = np.zeros((*start.shape[:2], COEFFICIENTS + len(self.null)))
         takes = np.insert(takes, 0, True, axis=1)
         for group in [np.arange(len(takes))] if self.narrow else alike(takes):
@@ -197,11 +155,7 @@ class GLM(Model):
     ) -> Iterable[tuple[IntArray, Stack]]:
         if (part, chosen) in self._stacks:
             return self._stacks[part, chosen]
-        rows, environment = self.data.rows, self.data.rows.environment
-        if part == "own":
-            groups = [np.arange(rows.starts[e], rows.starts[e + 1]) for e in chosen]
-        else:
-            groups = [np.flatnonzero((part == "pooled") | ~np.isin(environment, e)) for e in chosen]
+        groups = [self._rows_of(part, e) for e in chosen]
         table = np.vstack([self.data.y, self.trials, self.offset, self.design(used[1:] - 1)])
         count = len(used) if self.narrow else count  # they will serve many more
         make = partial(Stack, table, count=count, pearson=part != "pooled")

@@ -19,9 +19,9 @@ CHUNK = 8192  # rows centred at a time, to stay in the processor's cache
 class LinearModel(Model):
     """Least squares for the standardised target, which is the last column of every matrix."""
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Dataset, y: FloatArray | None = None) -> None:
         self.data = data
-        self.y = data.y.astype(float)
+        self.y = (data.y if y is None else y).astype(float)
         self.origin, self.unit = standardise(self.y)
         self.n = len(self.y)
         self.resolution = ROUNDING * self.n

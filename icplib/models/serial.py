@@ -87,7 +87,7 @@ def _ties(data: Dataset) -> IntArray:
     Sorting makes neighbours alike, but leaves tied rows as they were. A predictor that advances
     in equal steps is a clock, and its order is the natural one.
     """
-    columns = [data.y, data.rows.trials, data.rows.offset, *data.x.T]
+    columns = [data.y, data.rows.trials, data.rows.offset, data.rows.event, *data.x.T]
     steps = [np.diff(column) for column in columns if column is not None]
     steps[1:] = [s for s in steps[1:] if np.mean(abs(s - np.median(s)) < abs(s) / 5) < 0.5]
     tied = np.diff(data.rows.environment) == 0

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from icplib.arrays import BoolArray, FloatArray, Sets
-from icplib.data.dataset import labels
 from icplib.data.splines import with_basis
 from icplib.errors import DataError, unknown
 from icplib.models.regions import Shape
@@ -32,7 +31,7 @@ def union_of_intervals(result: Result, shape: Shape, limit: float | None = None)
         return np.vstack([-lower, upper])
 
     if shape not in result._intervals:
-        furthest = np.full(2 * len(data.columns), np.nan)
+        furthest = np.full(2 * len(data.columns) * (len(data.target.compared) or 1), np.nan)
         if result.verdict != "rejected":
             largest = test.widest() & (result.search.max_size == len(data.variables))
             furthest[:] = result.search.maxima(reach, test.region_cost, limit, largest)
@@ -44,9 +43,11 @@ def union_of_intervals(result: Result, shape: Shape, limit: float | None = None)
 def in_user_units(result: Result, lower: np.ndarray, upper: np.ndarray) -> pd.DataFrame:
     """Standardised limits for every column, as a table for the candidates' columns."""
     data = result.data
-    limits = np.column_stack([lower, upper]) * (result.test.model.unit / data.scale)[:, None]
-    limits += 0.0  # turns -0.0 into 0.0
-    return pd.DataFrame(limits, labels(data.columns), ["lower", "upper"])[data.reported]
+    limits = np.column_stack([lower, upper]).reshape(-1, len(data.target.compared) or 1, 2)
+    limits = limits * (result.test.model.unit / data.scale)[:, None, None] + 0.0  # not -0.0
+    return pd.DataFrame(
+        limits[data.reported].reshape(-1, 2), data.effects.index, ["lower", "upper"]
+    )
 
 
 def covers(
@@ -54,12 +55,16 @@ def covers(
 ) -> bool:
     """Whether the point lies in the ellipsoid of an accepted set that holds its variables."""
     test, data = result.test, result.data
+    if data.target.compared:
+        raise DataError("`covers` is not offered for a multinomial target. Use `confint`.")
     whole = with_basis(result.source, result.options.basis) if result.screened_out else data
     given = _by_name(coefficients, whole.columns, whole.reported)
     if any(given[name] for name in given.keys() - {*data.columns, "intercept"}):
         return False  # no searched set holds a variable that was screened out
     slopes = np.array([given.get(name, 0.0) for name in data.columns])
     intercept = None if "intercept" in data.columns else given.get("intercept")
+    if intercept is not None and not data.target.family.glm:
+        raise DataError(f"A {data.describe()} has no intercept. Leave it out.")
 
     # The same point on the standardised columns, and the directions left free.
     point = np.append(

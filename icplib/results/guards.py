@@ -75,7 +75,8 @@ def effect_pvalue(model: Model, members: BoolArray, j: int) -> float:
     """
     data, rest = model.data, members & (np.arange(len(members)) != j)
     terms = data.x.T[data.columns_of(members) & ~data.columns_of(rest)]
-    return model.scores(rest).test_terms(terms, _share_within(model, j) >= LITTLE_WITHIN)
+    within = _share_within(model, j) >= LITTLE_WITHIN
+    return float(model.simes(lambda view: view.scores(rest).test_terms(terms, within)))
 
 
 def reverse_pvalue(model: Model, j: int, test: str) -> float:
@@ -110,13 +111,12 @@ def _share_within(model: Model, j: int) -> float:
 def _turned_round(data: Dataset, j: int) -> Iterator[Dataset]:
     """The data with variable j as the target, and the target as a covariate."""
     rest, rows = data.with_variables(np.arange(len(data.variables)) != j).straight(), data.rows
-    counts = None if rows.trials is None else data.y * rows.trials
-    given = np.array([v for v in (data.y, rows.offset, rows.trials, counts) if v is not None])
+    given = data.outcomes()
     center, scale = standardise(given)
     turned = replace(
         rest,
         x=np.vstack([given, rest.x.T]).T,
-        rows=replace(rows, trials=None, offset=None),
+        rows=replace(rows, trials=None, offset=None, event=None),
         owner=np.append(np.full(len(given), ALWAYS), rest.owner),
         columns=(*(object() for _ in given), *rest.columns),  # names that no column has
         center=np.append(center, rest.center),

@@ -1,0 +1,115 @@
+"""Proportional hazards, with Efron's rule for tied times.
+
+Partial likelihoods of different rows cannot be compared. So a fit to some of the environments
+keeps the baseline hazard of the set's pooled fit, and has its own level and slopes. Follow-up may
+then differ between environments as it likes.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from icplib.arrays import FloatArray, IntArray, Sets
+from icplib.data.dataset import Dataset
+from icplib.models.base import Part
+from icplib.models.cache import Cache
+from icplib.models.design import Design
+from icplib.models.joint import Joint, Objective, working
+from icplib.models.linear import LinearModel
+
+FAR = 600  # exp(FAR) is still finite
+
+
+class Cox(Joint):
+    """A row's score is its martingale residual: its event, less its cumulative hazard."""
+
+    monotone = False  # the baseline of the separate fits moves with the set
+
+    def __init__(self, data: Dataset) -> None:
+        super().__init__(data)
+        self.null, self._baselines = np.zeros(1 + len(data.columns)), Cache()
+        self.event = np.ones(len(data.y)) if data.rows.event is None else data.rows.event
+        # With the latest first, and tied events last, each risk set is the first so many rows.
+        self.order = np.lexsort([self.event, -data.y])
+        self.ends = np.flatnonzero(self.event[self.order])
+        _, first, tie, sizes = np.unique(-data.y[self.order[self.ends]], True, True, True)
+        self.first, self.last = self.ends[first][tie], self.ends[first + sizes - 1][tie]
+        #: Efron: by the time of a tied event, this share of its tie has left the risk set.
+        self.gone = (self.ends - self.first) / sizes[tie]
+
+    @cached_property
+    def linear(self) -> LinearModel:
+        # The times themselves would show the censoring, which is no part of the model.
+        hazard = np.empty(len(self.event))
+        hazard[self.order] = self._hazards(np.zeros((1, len(hazard))))[2][0]
+        return LinearModel(self.data, self.event - hazard)
+
+    def deviances(self, sets: Sets, eta: FloatArray) -> FloatArray:
+        expected = np.exp(np.minimum(eta + self._baseline(sets)[:, 0], FAR))
+        return 2 * (expected - self.event * (1 + np.log(expected + 1e-300)))
+
+    def _errors(self, sets: Sets, eta: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        expected = np.exp(np.minimum(eta + self._baseline(sets)[:, 0], FAR / 10))
+        # The event and the hazard both estimate the score's variance. With this mix of them, a
+        # squared score over its weight matches the deviance to third order, and has light tails.
+        return working(self.event - expected, (self.event + 2 * expected) / 3)
+
+    def _at_risk(self, values: FloatArray) -> FloatArray:
+        """For each event, the sum of sorted `values` (..., rows) over its risk set."""
+        sums = values.cumsum(axis=-1)
+        total = sums.take(self.last, axis=-1)
+        if self.gone.any():
+            total -= self.gone * (total - sums.take(self.first - 1, axis=-1) * (self.first > 0))
+        return total
+
+    def _hazards(self, eta: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """On the sorted rows: their risks, each event's total risk, and the baseline's sum."""
+        risks = np.exp(eta - eta.max(axis=1, keepdims=True))
+        totals, steps = self._at_risk(risks), np.zeros((len(eta), 1 + eta.shape[1]))
+        offsets = steps.shape[1] * np.arange(len(eta))[:, None]
+        for end, share in (self.last + 1, 1 - self.gone), (self.first, self.gone):
+            places = (offsets + end).ravel()
+            steps += np.bincount(places, (share / totals).ravel(), steps.size).reshape(steps.shape)
+        return risks, totals, steps[:, :0:-1].cumsum(axis=1)[:, ::-1]
+
+    def _baseline(self, sets: Sets) -> FloatArray:
+        """(sets, 2, rows): the logs of the baseline's sum up to each row, and of its last step."""
+
+        def compute(new: Sets) -> FloatArray:
+            eta = self.predict(self.coefficients(new, "pooled"))[:, self.order]
+            (_, totals, sums), logs = self._hazards(eta), np.zeros((len(new), 2, eta.shape[1]))
+            logs[:, 0, self.order] = np.log(sums + 1e-300)
+            logs[:, 1, self.order[self.ends]] = -np.log(totals)
+            return logs - eta.max(axis=1)[:, None, None]
+
+        return self._baselines.get(sets, compute)
+
+    def _objective(self, sets: Sets, x: FloatArray, rows: IntArray, part: Part) -> Objective:
+        if part != "pooled":
+            return self._poisson(Design(x, 4 * len(sets)), self.event[rows], sets, rows)
+        x = x[:, self.order]
+        x[0] = 0  # the baseline takes the intercept's place
+        design, observed = Design(x, 4 * len(sets)), x[:, self.ends].sum(axis=1)
+
+        def objective(coef: FloatArray, _: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+            risks, totals, sums = self._hazards(eta := coef @ x)
+            deviance = np.log(totals).sum(axis=1) + len(self.ends) * eta.max(axis=1)
+            information = design.grams(expected := risks * sums)[0]
+            for own, risk, total in zip(information, risks, totals, strict=True):
+                means = self._at_risk(x * risk) / total
+                own -= means @ means.T
+            deviance[~np.isfinite(information).all(axis=(1, 2))] = np.inf
+            return 2 * (deviance - coef @ observed), observed - expected @ x.T, information
+
+        return objective
+
+    def _poisson(self, design: Design, event: FloatArray, sets: Sets, rows: IntArray) -> Objective:
+        """The likelihood at a fixed baseline. Over all rows it is the partial likelihood."""
+        offset, steps = self._baseline(sets).take(rows, axis=-1).swapaxes(0, 1)
+
+        def objective(coef: FloatArray, i: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+            expected = np.exp((eta := coef @ design.x) + offset[i])
+            deviance = 2 * (expected.sum(axis=1) - (1 + eta + steps[i]) @ event)
+            return deviance, (event - expected) @ design.x.T, design.grams(expected)[0]
+
+        return objective
