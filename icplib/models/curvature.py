@@ -22,6 +22,7 @@ STRICT = 0.005  # the level where lines pass: straight data should seldom be cal
 EXAMINED_ROWS = 50_000  # these show a curve that explains a two-thousandth of the noise
 MOST_PAIRED = 12  # columns, the most influential, whose 66 products are tried
 MOST_BENDS = 16  # in one set; each costs every environment a degree of freedom
+MINOR = 0.25  # of the steepest slope; what a lesser one adds to a curve, products can supply
 QUANTILES = np.linspace(0.02, 0.98, 9)  # where a curve may turn: enough for two or three waves
 
 
@@ -100,8 +101,10 @@ def _terms(data: Dataset, scores: Scores, link: bool) -> Iterator[Term]:
     """A curve in the fitted mean, as a wrong link gives; in each column; each pair's product."""
     straight, slopes = np.flatnonzero(data.varies & ~data.is_bend), scores.coef[0, 1:]
     errors = np.sqrt(np.vecdot(scores.root @ scores.covariance(False, None), scores.root))[0, 1:]
-    # An idle column must stay out of that mean, or sets without it would lack the curve.
-    index = straight[np.abs(slopes[straight]) > 3 * errors[straight]].tolist()
+    # An idle column must stay out of that mean, or sets without it would lack the curve. So must
+    # a minor one, which may have a slope only because it mimics the curve.
+    least = np.maximum(3 * errors, MINOR * np.abs(slopes[straight]).max(initial=0))
+    index = straight[(np.abs(slopes) > least)[straight]].tolist()
     if len(index) > (not link) and data.is_numeric[index].any():
         yield from _curves(data, index, slopes[index] / np.std(data.x[:, index] @ slopes[index]))
     if link:
