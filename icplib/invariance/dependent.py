@@ -10,6 +10,7 @@ from icplib.errors import DataError
 from icplib.invariance.base import ModelTest
 from icplib.models.base import Model
 from icplib.models.covariance import left_out
+from icplib.models.design import batches
 from icplib.models.factors import COLLINEAR
 from icplib.models.scores import Scores
 from icplib.models.tails import f_tail
@@ -39,12 +40,16 @@ class DependentTest(ModelTest):
                     "several. For one long series in each environment give `time` alone, and for "
                     "a panel whose environments are its dates, `cluster` alone."
                 )
-        values = len(rows) * width * (width + 15 * len(rows.sizes))
+        values = len(rows) * width * (width / 4 + 5 * len(rows.sizes))
         units = sum(len(clusters.starts) for clusters in rows.units)
         self.cost = model.cost(1, passes=1) + price(steps=20 + units * width / 2, values=values)
 
     def compute(self, sets: Sets) -> FloatArray:
-        return self.model.simes(lambda view: view.from_scores(sets, self._pvalues))
+        # Sets in one batch all pay for one another's columns, which only small tables repay.
+        parts = batches(sets, self.data.x.size)
+        return self.model.simes(
+            lambda view: np.concatenate([view.from_scores(part, self._pvalues) for part in parts])
+        )
 
     def remarks(self, rejected: bool) -> Iterator[str]:
         rows = self.data.rows
@@ -67,7 +72,7 @@ class DependentTest(ModelTest):
         found = []
         for own in rows.slices[len(rows.slices) == 2 :]:  # of two, each mirrors the other
             # The environment's own columns, less what the pooled fit can do of their work.
-            terms = -(columns[..., own] @ basis[..., own].mT) @ basis
+            terms = -columns[..., own] @ basis[..., own].mT @ basis
             terms[..., own] += columns[..., own]
             size = np.vecdot(terms, terms) + 1e-100
             testable = scores.takes & (size > COLLINEAR * np.vecdot(columns, columns) + 1e-99)

@@ -40,21 +40,21 @@ def sandwich(
 def left_out(basis: FloatArray, residuals: FloatArray, units: Units) -> tuple[FloatArray, ...]:
     """Residuals as if each unit had been left out of the fit on an orthonormal `basis`.
 
-    Also returns the projection on the directions that one unit alone decides.
+    Also returns the information that is left without each unit.
     """
-    hats = np.stack([units.sums(basis * column[:, None]) for column in basis.swapaxes(0, 1)], 1)
-    inverse = np.linalg.inv((1 + ALONE) * np.eye(basis.shape[1]) - np.moveaxis(hats, -1, 1))
-    moves = np.vecdot(inverse, units.sums(basis * residuals[:, None]).mT[:, :, None])
-    alone = (ALONE**2 * inverse @ inverse).sum(axis=1)
-    return residuals + np.vecdot(basis.mT, moves[:, units.label]), alone
+    hats = np.array([(own := basis.take(rows, axis=-1)) @ own.mT for rows in units.members])
+    rest = (1 + ALONE) * np.eye(basis.shape[1]) - hats.swapaxes(0, 1)
+    moves = np.linalg.solve(rest, units.sums(basis * residuals[:, None]).mT[..., None])[..., 0]
+    return residuals + np.einsum("ski,sik->si", basis, moves[:, units.label]), rest
 
 
 def jackknife(basis: FloatArray, residuals: FloatArray, rows: Rows) -> FloatArray:
     """The sandwich of dependent rows (CR3), on an orthonormal `basis` (sets, k, rows)."""
     covariance: Any = 0
     for units in rows.units:
-        apart, alone = left_out(basis, residuals, units)
-        sums = units.sums(basis * apart[:, None])
+        apart, rest = left_out(basis, residuals, units)
+        sums, inverse = units.sums(basis * apart[:, None]), ALONE * np.linalg.inv(rest)
+        alone = (inverse @ inverse).sum(axis=1)  # projects on what one unit alone decides
         covariance += sums @ sums.mT + alone * np.vecdot(residuals, residuals)[:, None, None]
     return covariance
 
