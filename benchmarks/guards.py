@@ -58,10 +58,11 @@ def guarded(name, runs, first=SEEDS):
         data = misfits.world(name, seed)
         linear, default = run(data, basis="linear"), run(data)
         named = np.isin(misfits.CAUSES, default.causes).mean()
-        counts.append([*map(wrong, (linear.intersection, linear.causes, default.causes)), named])
-    return dict(
-        zip(["intersection", "linear", "default", "found"], np.mean(counts, 0), strict=True)
-    )
+        ruled = run(data, tolerance="auto") if default.verdict == "rejected" else default
+        answers = linear.intersection, linear.causes, default.causes, ruled.causes
+        counts.append([*map(wrong, answers), named, np.isin(misfits.CAUSES, ruled.causes).mean()])
+    names = ["intersection", "linear", "default", "auto", "found", "found_auto"]
+    return dict(zip(names, np.mean(counts, 0), strict=True))
 
 
 def rejected(name, rows, runs, first=SEEDS, **options):

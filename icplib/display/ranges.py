@@ -14,14 +14,13 @@ from icplib.results.pipeline import by_rule
 from icplib.results.result import Result
 from icplib.results.tolerances import DECADES, HALVINGS, MULTIPLE, tolerance_ranges
 
-NEARLY = f"the true causes' misfit is at most {MULTIPLE} times the best set's"
 NARROW = 2  # a range of tolerances whose ends are closer than this factor may be sampling noise
 
 
 def alpha_range(result: Result, pvalues: FloatArray, exact: BoolArray) -> Iterator[str]:
     """The levels at which the intersection, the smallest set and the guards all stay put."""
     smallest, search, alpha = result.smallest, result.search, result.alpha
-    if result.verdict == "undecided" or smallest is None:
+    if result.verdict == "undecided" or smallest is None or result.relaxed:
         return
     lows = list(np.where(exact, pvalues, alpha)[search.proven])
     highs = list(pvalues[~search.proven])
@@ -45,16 +44,13 @@ def alpha_range(result: Result, pvalues: FloatArray, exact: BoolArray) -> Iterat
 
 def tolerance_range(result: Result) -> Iterator[str]:
     """What the guarantee assumes of the tolerance, and the tolerances that give the same answer."""
-    if result.options.tolerance == "auto":
-        if result.test is not result.tolerant:
-            yield "No tolerance was needed."
-        elif result.tolerance:
-            yield (
-                f"No set is exactly invariant, so the tolerance is {result.tolerance:.2g}: "
-                f"{MULTIPLE} times the least that accepts one."
-            )
-        else:
-            yield "No set is exactly invariant, so only the means are compared."
+    if result.relaxed and result.tolerance:
+        size = f"{result.tolerance:.2g}: {MULTIPLE} times the least that accepts one"
+        yield f"No set is exactly invariant, so the tolerance is {size}."
+    elif result.relaxed:
+        yield "No set is exactly invariant, so only the means are compared."
+    elif result.options.tolerance == "auto":
+        yield "No tolerance was needed."
     elif result.tolerance and result.verdict != "undecided":
         yield f"The guarantee needs the causes to be within the tolerance, {result.tolerance:g}."
         if (ranges := _ranges(result)) is None:
@@ -87,10 +83,17 @@ def leads(rejected: Result) -> Iterator[Markup | list[str]]:
     else:
         yield [
             f"Leads, not findings: {listing(near.causes)}.",
-            Markup('This is what `tolerance="auto"` would name, on the assumption that'),
-            f"{NEARLY}.",
+            Markup('`tolerance="auto"` would name the same, on the assumption that'),
+            f"{assumption(near)}.",
             *_growth(near.causes, _ranges(rejected)),
         ]
+
+
+def assumption(result: Result) -> str:
+    """What the guarantee needs, once ``tolerance="auto"`` has had to allow for misfit."""
+    if result.tolerance:
+        return f"the true causes' misfit is at most {MULTIPLE} times the best set's"
+    return f"the mean of {result.data.target.name} given its causes is the same everywhere"
 
 
 def _growth(names: tuple[Hashable, ...], ranges: pd.DataFrame | None) -> Iterator[str]:
@@ -100,7 +103,8 @@ def _growth(names: tuple[Hashable, ...], ranges: pd.DataFrame | None) -> Iterato
         if least:
             ratios = (float(f"{without[name] / least:.2g}") for name in names)
             sizes = [f"{s} ({r:,g} times as much)" for s, r in zip(sizes, ratios, strict=True)]
-        yield f"That misfit is {100 * least:.2g}% of the variance. It rises to {listing(sizes)}."
+        best = f"is {100 * least:.2g}% of the variance" if least else "is too small to detect"
+        yield f"The least misfit of any set {best}. It rises to {listing(sizes)}."
 
 
 def _ranges(result: Result) -> pd.DataFrame | None:

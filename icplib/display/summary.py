@@ -10,7 +10,7 @@ import pandas as pd
 
 from icplib.arrays import BoolArray, FloatArray, Sets
 from icplib.data.dataset import ALWAYS
-from icplib.display.ranges import NEARLY, alpha_range, leads, tolerance_range
+from icplib.display.ranges import alpha_range, assumption, leads, tolerance_range
 from icplib.display.report import (
     Markup,
     Report,
@@ -133,8 +133,7 @@ def _claim(result: Result) -> str:
     verb = "is a direct cause" if len(result.causes) == 1 else "are direct causes"
     target, confidence = result.data.target.name, f"{100 - 100 * result.alpha:g}% confidence"
     conditions = ["the model is right", f"no environment acts on {target} directly"]
-    if result.options.tolerance == "auto" and result.test is result.tolerant:
-        conditions = [NEARLY]
+    conditions = [assumption(result)] if result.relaxed else conditions
     conditions += ["the screen lost no cause"] * bool(result.screened_out)
     claim = f"{listing(result.causes)} {verb} of {target}"
     return f"{claim}, with {confidence}, provided that {listing(conditions)}."
@@ -157,7 +156,7 @@ def _suspects(result: Result) -> Iterator[str]:
 
 
 def _fit(result: Result, exact: np.bool_) -> Iterator[str]:
-    if result.verdict in ("found", "ambiguous"):
+    if result.verdict in ("found", "ambiguous") and not result.relaxed:
         largest = if_quick(result.search.largest_pvalue) if exact else None
         value = (
             pvalue_text(largest) if largest else f"at least {rounded(result.search.best, floor)}"

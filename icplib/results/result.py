@@ -129,6 +129,11 @@ class Result:
         return self.test.tolerance
 
     @property
+    def relaxed(self) -> bool:
+        """Whether ``tolerance="auto"`` found no invariant set, and so applied its rule."""
+        return self.options.tolerance == "auto" and isinstance(self.test, TolerantTest)
+
+    @property
     def dropped(self) -> int:
         return self.source.dropped
 
