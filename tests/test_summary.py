@@ -99,7 +99,7 @@ def test_options_are_code_in_html_and_the_users_backticks_stay_text():
 
     rejected = icplib.icp(data, "`y`", site, predictors=names[:2], test="residual")
     page = rejected.diagnose(budget=0).summary()._repr_html_()
-    assert re.findall("<code>(.*?)</code>", page) == ["budget", "tolerance"]
+    assert re.findall("<code>(.*?)</code>", page) == ["budget"]
     assert "`y`" in page and "`" not in re.sub("`y`|`budget`|a`b", "", page)
 
 

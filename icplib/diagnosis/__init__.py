@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from icplib.arrays import BoolArray, FloatArray, Sets
-from icplib.data.dataset import labels
+from icplib.data.dataset import Dataset, labels
 from icplib.data.validation import Names, members_of
-from icplib.diagnosis.comparison import KINDS, Comparison
+from icplib.diagnosis.comparison import CHECKS, KINDS, Comparison, noise_of
 from icplib.display.report import Report, if_quick, listing
 from icplib.errors import DataError, check_number
-from icplib.models.linear import LinearModel
+from icplib.models import model_of
+from icplib.models.curvature import find_bends
 from icplib.models.tails import f_tail
 from icplib.models.work import price
 from icplib.results.pipeline import analyse
@@ -19,7 +20,7 @@ from icplib.results.result import Result
 from icplib.search.moves import climb
 
 EXAMINED = 1_000_000  # rows times columns: a second's work. Larger data are sampled.
-ADDED = 3  # variables tried at each step, the strongest first; each try is a whole comparison
+GROSS = 10  # times the mean size of an environment's noise: 8 standard deviations, if Gaussian
 MOST_SHOWN = 20  # environments in the printed table and the plot: about half a page
 
 
@@ -35,10 +36,11 @@ class Diagnosis:
     table : DataFrame
         For each environment, against those that agree: the `level` of its residuals, the column
         whose `slope` differs most, the ratio of its `spread`, and their p-values, adjusted for
-        the number of comparisons (NaN with too few rows). `differs` names the significant ones.
-        `answer_without` is what `icp` says with that environment left out, where it was tried.
+        the number of comparisons (NaN with too few rows, or if the family fixes the spread).
+        `differs` names the significant ones. `answer_without` is what `icp` says with that
+        environment left out, where it was tried.
     curved : name or None
-        The predictor in which the mean is most clearly curved.
+        The predictor with the clearest curve or interaction that the model lacks.
     noise : str or None
         "changing variance", "heavy tails" or "overdispersion", if that is clear.
 
@@ -53,41 +55,36 @@ class Diagnosis:
 
     def __init__(self, result: Result, predictors: Names | None, budget: float) -> None:
         check_number("budget", budget, lambda v: v >= 0, "a number of seconds, 0 or more")
-        self.result, self.chosen = result, predictors is not None
-        test, data = result.test, result.data
-        if predictors is None:
-            members = best_set(result)
-        elif result.screened_out:  # the set may hold variables that the search never saw
-            test = result.options.bind(
-                result.source.with_variables(members_of(result.source, predictors))
-            )
-            data, members = test.data, test.data.everything
-        else:
-            members = members_of(data, predictors)
-        self.predictors, self.pvalue = data.names(members), test.pvalues(members[None]).item()
-        data = data.with_variables(members)
-        found = Comparison(data.sample(EXAMINED // (len(data.columns) + 4)), result.alpha)
-        self.comparison, self.data = found, (data := found.data)
-        self.curved = found.bends[0].sources[0] if found.bends else None
+        self.result, self.chosen, test = result, predictors is not None, result.test
+        if predictors is not None and result.screened_out:  # the search may not have seen them
+            wanted = members_of(result.source, predictors)
+            test = result.options.bind(result.source.with_variables(wanted))
+        members = best_set(result) if predictors is None else members_of(test.data, predictors)
+        self.predictors, self.pvalue = test.data.names(members), test.pvalues(members[None]).item()
+        data = test.data.with_variables(members)
+        data = data.sample(EXAMINED // (len(data.columns) + 4))
+        gross = gross_rows(data)
+        self.gross = np.sort(data.rows.position[gross]).tolist()
+        self.given = data.with_rows(~gross)  # under the model that the analysis used
+        self.data = data = with_curves(self.given, result.alpha)
+        self.bends = [data.bends[name] for name in data.bends if name not in self.given.bends]
+        self.curved = self.bends[0][0] if self.bends else None
+        self.comparison = found = Comparison(data, result.alpha)
         self.noise = found.noise_fault(result.alpha)
+        self.shown = np.sort(found.order[:MOST_SHOWN])
 
-        differing = found.differs.any(axis=0)
-        self.order = np.lexsort([-found.distance, ~differing])  # the most suspect first
-        self.shown = np.sort(self.order[:MOST_SHOWN])
-        self.scale = "" if data.target.family.linear else " on the link scale"  # of a level
-        steepest = [None if np.isnan(j) else data.columns[int(j)] for j in found.slope.estimate]
-        columns = {
-            "rows": result.data.sizes,
-            "level": found.level.estimate * found.model.unit,
-            "level_pvalue": found.level.pvalue,
-            "slope": np.fromiter(steepest, object),
-            "slope_pvalue": found.slope.pvalue,
-            "spread": found.spread.estimate,
-            "spread_pvalue": found.spread.pvalue,
-            "differs": [", ".join(np.compress(kinds, KINDS)) for kinds in found.differs.T],
-            "answer_without": _answers_without(result, self.order[:MOST_SHOWN], budget),
-        }
-        self.table = pd.DataFrame(columns, labels(data.environments, "environment"))
+        level, steepest, spread = found.estimates
+        names = [data.bends.get(name, [name])[-1] for name in data.columns]  # a bend's source
+        slope = np.fromiter((None if np.isnan(j) else names[int(j)] for j in steepest), object)
+        self.table = table = pd.DataFrame(index=labels(data.environments, "environment"))
+        table["rows"], estimates = (
+            result.data.sizes,
+            (level.round(12) * found.model.unit, slope, spread),
+        )
+        for kind, estimate, pvalue in zip(KINDS, estimates, found.pvalues, strict=True):
+            table[kind], table[f"{kind}_pvalue"] = estimate, pvalue
+        table["differs"] = [", ".join(np.compress(kinds, KINDS)) for kinds in found.differs.T]
+        table["answer_without"] = _answers_without(result, found.order[:MOST_SHOWN], budget)
 
     def plot(self) -> np.ndarray:
         """Draw the residuals, and each environment's level and spread. Returns the axes."""
@@ -111,61 +108,71 @@ class Diagnosis:
 
 
 def best_set(result: Result) -> BoolArray:
-    """The set with the largest p-value; or, if all are rejected, a neighbour with fewer faults.
+    """The set with the largest p-value; or, if all are rejected, the most telling one nearby.
 
     Among rejected sets the p-value is a poor guide: leaving out a cause can raise it, by drowning
-    the fault in noise. So add each variable that has an effect, unless more environments then
-    disagree, and drop any without which fewer do.
+    the fault in noise. So prefer a set on whose mean all environments agree, or else all but one,
+    and among equals the one that predicts best.
     """
-    if_quick(result.search.largest_pvalue)
     if result.smallest is not None:
+        if_quick(result.search.largest_pvalue)
         return result.search.best_set
-    # About ten sets will be compared, so each gets a tenth of the rows, unless that is too few.
     data = result.data.sample(max(2000, EXAMINED // 10 // (len(result.data.columns) + 4)))
-    linear, known = LinearModel(data), {}
+    model = model_of(data if data.bends else with_curves(data, result.alpha))  # they may hide one
+    if model.cost(len(data.sizes), passes=len(data.sizes)) * len(data.variables) > 0.1:
+        model = model.linear  # since a climb takes several such steps
 
     def moves(members: BoolArray) -> Sets:
-        # Each environment's own fit, so that an effect counts even if its sign varies.
         sets = np.vstack([members, members ^ np.eye(len(members), dtype=bool)])
-        rss, _, rank = (field.sum(axis=0) for field in linear.fit(sets, "own"))
-        gains = linear.gain(rss[0], rss)
-        pvalues = f_tail(gains, rss, rank - rank[0], linear.n - rank) * len(members)
-        clear = (pvalues < result.alpha / 10) & (sets.sum(axis=1) <= result.search.max_size)
-        strongest = np.argsort(-gains * clear, kind="stable")[: min(ADDED, clear.sum())]
-        return np.vstack([sets[strongest], sets[(sets <= members).all(axis=1)]])
-
-    def merit(members: BoolArray) -> float:
-        found = Comparison(data.with_variables(members), result.alpha)
-        differs = found.differs if len(data.sizes) == 2 else found.differs.any(axis=0)
-        # Past a majority, the count says more about the tests' power than about the set.
-        faults = max(1, min(differs.sum(), differs.size // 2 + 1) + bool(found.bends))
-        explained = 1 - linear.fit(members[None], "own").deviance.sum() / linear.n
-        return 1 / (faults + 1 - explained / 2)  # the better fit breaks a tie
+        return sets[sets.sum(axis=1) <= result.search.max_size]
 
     def score(sets: Sets) -> FloatArray:
-        known.update({s.tobytes(): merit(s) for s in sets if s.tobytes() not in known})
-        return np.array([known[s.tobytes()] for s in sets])
+        pooled, own, others = (model.fit(sets, part) for part in ("pooled", "own", "others"))
+        left, rank = own.deviance.sum(axis=0), own.rank.sum(axis=0)
+        gains = np.vstack([pooled.deviance, others.deviance + own.deviance]) - left
+        df = rank - np.vstack([pooled.rank, others.rank + own.rank])
+        agree = f_tail(gains, left, df, len(data.y) - rank) > result.alpha / 10
+        faults = np.where(agree[0], 0, 2 - agree[1:].any(axis=0))
+        # Without the factor, which is half as large again as Akaike's, idle variables would join.
+        loss = (left + 3 * gains.min(axis=0)) * np.exp(3 * rank / len(data.y))
+        return 1 / (faults + loss / (loss + model.null_deviance(sets)) + 1)
 
-    return climb(result.search.best_set, moves, score, better=lambda new, old: new > old)
+    starts = np.vstack([result.search.best_set, moves(data.everything)[:1]])
+    ends = np.array([climb(start, moves, score, 20, np.greater) for start in starts])
+    return ends[score(ends).argmax()]
+
+
+def gross_rows(data: Dataset) -> BoolArray:
+    """Rows so far out that they hold most of the squared noise, and would hide all else."""
+    apart = model_of(data).scores_given(None)
+    noise = np.abs(noise_of(apart)) * (not apart.dispersion)  # a rare event is no misprint
+    gross = noise > GROSS * data.rows.repeat(data.rows.sums(noise) / data.sizes)
+    return gross & (noise[gross] @ noise[gross] > noise @ noise / 2)
+
+
+def with_curves(data: Dataset, alpha: float) -> Dataset:
+    """The data with the curves and products that the mean lacks."""
+    loose = replace(data, rows=replace(data.rows, cluster=None, block=None))
+    bent = data.with_bends(find_bends(loose, alpha / CHECKS, len(data.bends)))
+    # A few clusters can prove no curve, so among dependent rows any large one counts.
+    fits = (model_of(d).fit(d.everything[None], "own").deviance.sum() for d in (bent, data))
+    return data if data.rows.dependent and next(fits) > 0.9 * next(fits) else bent
 
 
 def _answers_without(result: Result, suspects: np.ndarray, budget: float) -> list[str]:
     """The answer with each suspect left out, for as many as the budget can pay for."""
     data, answers = result.source, [""] * len(result.data.sizes)
-    if len(answers) == 2:
-        return answers
-    each = price(steps=100, values=3 * len(result.data.columns) ** 3)  # for an environment
-    setup = price(steps=10_000, values=30 * data.x.size) + each * len(answers)
-    suspects = suspects[: int(min(len(suspects), budget / (2 * setup)))]
+    # Binding the test, adapting the model and the guards, none of which the search pays for.
+    setup = price(80_000 + 100 * len(answers), 1000 * result.data.x.size + 30 * data.x.size)
+    suspects = suspects[: int(min(len(suspects), budget / (2 * setup))) * (len(answers) > 2)]
     for e in suspects:
-        share = budget / len(suspects) - setup
+        options = replace(result.options, budget=budget / len(suspects) - setup, progress=False)
         try:
-            rest = data.with_rows(data.rows.environment != e)
-            other = analyse(rest, replace(result.options, budget=share, progress=False))
+            other = analyse(data.with_rows(data.rows.environment != e), options)
         except DataError:
             answers[e] = "cannot be tested"
             continue
-        answers[e] = other.verdict + (f": {listing(other.causes)}" if other.causes else "")
         if other.undecided:
             break
+        answers[e] = other.verdict + (f": {listing(other.causes)}" if other.causes else "")
     return answers

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from scipy.special import ndtri
 
 from icplib.arrays import BoolArray, IntArray
+from icplib.data.dataset import Dataset
 from icplib.data.splines import bends
 from icplib.display.report import if_quick
 from icplib.display.summary import MOST_LINES
@@ -66,9 +67,8 @@ def plot_tolerance(result: Result, ax: Axes | None) -> Axes:
     return ax
 
 
-def _effect_on_target(result: Result) -> str:
-    target = result.data.target
-    return f"effect on {as_typed(target.name)}{'' if target.family.linear else ' (link scale)'}"
+def scale_of(data: Dataset) -> str:
+    return "" if data.target.family.linear else " (link scale)"
 
 
 def _plot_intervals(result: Result, smallest: BoolArray, ax: Axes | None) -> Axes:
@@ -89,7 +89,9 @@ def _plot_intervals(result: Result, smallest: BoolArray, ax: Axes | None) -> Axe
 
     ax = ax or plt.subplots(figsize=(6.4, 1.5 + 0.3 * len(intervals)), layout="constrained")[1]
     _draw_intervals(ax, intervals)
-    ax.set_xlabel(f"{_effect_on_target(result)} of one standard deviation")
+    ax.set_xlabel(
+        f"effect on {as_typed(data.target.name)}{scale_of(data)} of one standard deviation"
+    )
     ax.set_title(f"{result.verdict.capitalize()}: {title}")
     return ax
 
@@ -150,5 +152,5 @@ def _plot_curves(result: Result, members: BoolArray, variables: IntArray, ax: Ax
         ends = np.clip([curve - band, curve + band], curve.min() - reach, curve.max() + reach)
         panel.fill_between(x, *ends, color=colour, alpha=0.25, linewidth=0)
         panel.set(xlabel=as_typed(name), title="cause" if name in result.causes else "not named")
-    ax.set_ylabel(_effect_on_target(result))
+    ax.set_ylabel(f"effect on {as_typed(data.target.name)}{scale_of(data)}")
     return ax

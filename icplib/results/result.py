@@ -289,9 +289,9 @@ class Result:
         from icplib.diagnosis.drawing import plot_residuals
         from icplib.display.plots import plot_effects
 
-        return plot_effects(self, ax) or plot_residuals(self, ax)
+        return plot_effects(self, ax) or plot_residuals(self.diagnose(budget=0), ax)
 
-    def diagnose(self, predictors: Names | None = None, budget: float = 10.0) -> Diagnosis:
+    def diagnose(self, predictors: Names | None = None, budget: float = 1.0) -> Diagnosis:
         """Which environments disagree and how, whether the mean is curved, and what to try next.
 
         Parameters
