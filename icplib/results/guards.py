@@ -21,6 +21,7 @@ from icplib.models.curvature import LIBERAL, STRICT
 from icplib.models.factors import ROUNDING
 from icplib.models.tails import SMALLEST
 from icplib.results.adaptation import adapted_pvalue
+from icplib.results.options import Options
 
 LITTLE_WITHIN = 0.25  # a share of variance within environments below which intercepts would hide it
 BEYOND_DOUBT = 1e-6  # a p-value that picking the best of many bends cannot produce
@@ -29,7 +30,7 @@ SPLITS = (0.25, 0.5, 0.75)  # of a categorical's rows; more would cost power and
 
 
 def guard(
-    test: ModelTest, members: BoolArray, proven: BoolArray, alpha: float
+    test: ModelTest, members: BoolArray, proven: BoolArray, options: Options
 ) -> tuple[FloatArray, FloatArray]:
     """The p-values of the effect step and of the reverse check, for the `proven` variables.
 
@@ -40,20 +41,20 @@ def guard(
         return np.full(proven.sum(), np.nan), np.full(proven.sum(), np.nan)
     model, tested = test.mean_model(members), np.flatnonzero(proven[members]).tolist()
     if len(model.data.y) > 3 * PLENTY:
-        found = _guard(model_of(model.data.sample(PLENTY)), tested, test.reverse(), alpha)
-        if np.max(found) <= min(alpha, 10 * SMALLEST):
+        found = _guard(model_of(model.data.sample(PLENTY)), tested, test.reverse(), options)
+        if np.max(found) <= min(options.alpha, 10 * SMALLEST):
             return found
-    return _guard(model, tested, test.reverse(), alpha)
+    return _guard(model, tested, test.reverse(), options)
 
 
 def _guard(
-    model: Model, tested: list[int], test: str, alpha: float
+    model: Model, tested: list[int], test: str, options: Options
 ) -> tuple[FloatArray, FloatArray]:
-    everything = model.data.everything
+    everything, alpha = model.data.everything, options.alpha
     effects = np.array([effect_pvalue(model, everything, j) for j in tested])
-    reverse = np.array([reverse_pvalue(model, j, test) for j in tested])
-    if model.data.adapted:
-        reverse = np.minimum(1, 2 * reverse)  # a second model gave an effect a second way in
+    # A second model gave an effect a second way in, and so did a tolerance that the data chose.
+    ways = (1 + model.data.adapted) * (1 + (options.tolerance == "auto"))
+    reverse = np.array([min(1, ways * reverse_pvalue(model, j, test)) for j in tested], float)
     # An effect would rise or fall with the target. The x in y = x² does neither, yet y all but
     # fixes its size, so it would pass the check.
     for i in np.flatnonzero((reverse > alpha) & (effects < BEYOND_DOUBT) & bool(model.data.bends)):

@@ -126,7 +126,7 @@ def conclude(data: Dataset, options: Options, test: ModelTest, found: Search) ->
     smallest, guards = found.smallest, (np.empty(0), np.empty(0))
     if found.proven.any():
         smallest = _best_of(found.smallest_sets(), test, found)
-        guards = guard(test, smallest, found.proven, options.alpha)
+        guards = guard(test, smallest, found.proven, options)
     return Result(data, options, test, found, smallest, guards)
 
 
