@@ -54,8 +54,6 @@ def fits(data: pd.DataFrame, spline: bool = False) -> Callable[[np.ndarray], obj
 
     def test(members: np.ndarray) -> object:
         design = np.column_stack([np.ones(len(y)), columns[:, members].reshape(len(y), -1)])
-        if set(y[:50]) <= {0, 1}:
-            return [sm.GLM(y[r], design[r], sm.families.Binomial()).fit().deviance for r in parts]
         return [sm.OLS(y[r], design[r]).fit().ssr for r in parts]
 
     return test
@@ -73,7 +71,7 @@ def compare(task: str, options: dict, name: str, peer: Peer, p: int, **shape: in
         sets = np.random.default_rng(seed).random((4 * SAMPLED, p)) < 0.5
         test = peer(data)
         if not ours:
-            icp(data.iloc[:, -3:], **options)  # loads and compiles
+            icp(data.iloc[:, -3:], **options)  # loads the modules
         ours.append(seconds(partial(icp, data, **options), 1))
         with warnings.catch_warnings(action="ignore"):  # some splines vanish in some environments
             times = [seconds(partial(test, s), 1) for s in sets[sets.any(axis=1)][:SAMPLED]]
@@ -87,17 +85,8 @@ def rows() -> list[Row]:
     tolerant = partial(compare, "`tolerance=0.003`", {"tolerance": 0.003}, "statsmodels", fits)
     curves = partial(fits, spline=True)
     spline = partial(compare, '`basis="spline"`', {"basis": "spline"}, "statsmodels", curves)
-    binary = partial(
-        compare, "`tolerance=0.003`, binary", {"tolerance": 0.003}, "statsmodels", fits
-    )
-    return [
-        hidden(8, rows=100, environments=15),
-        tolerant(8),
-        binary(8, binary=True),
-        spline(8),
-    ]
+    return [hidden(8, rows=100, environments=15), tolerant(8), spline(8)]
 
 
 if __name__ == "__main__":
-    for row in rows():
-        print(f"{row.task:70} {row.ours:8.3f} s {row.theirs / row.ours:8.1f} times {row.peer}")
+    print(*rows(), sep="\n")

@@ -1,11 +1,9 @@
-"""Many predictors: the invariant Lasso, screening and `discover`
+"""Many predictors: screening and `discover`
 
-All data are simulated. The Lasso's peer is scikit-learn on environments centred with NumPy, with
-weights 1/n_e; at a fixed penalty and on a path its tolerance is tightened to match ours.
-`causalicp` cannot screen, so its times include a scikit-learn Lasso path that picks 10 predictors
-for it. The knock-out screen has 6,170 genes, 160 observational rows and 1,479 deletions, each its
-own environment, and runs in a fresh process on one core at alpha 0.01. Its peer is one
-scikit-learn `Lasso(alpha=0.1)` for each gene, timed on 10 genes and scaled up.
+All data are simulated. `causalicp` cannot screen, so its times include a scikit-learn Lasso path
+that picks 10 predictors for it. The knock-out screen has 6,170 genes, 160 observational rows and
+1,479 deletions, each its own environment, and runs in a fresh process on one core at alpha 0.01.
+Its peer is one scikit-learn `Lasso(alpha=0.1)` for each gene, timed on 10 genes and scaled up.
 """
 
 import multiprocessing
@@ -17,7 +15,7 @@ from functools import partial
 import causalicp
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import Lasso, LassoCV, lars_path, lasso_path
+from sklearn.linear_model import Lasso, lars_path
 
 import icplib
 from benchmarks.harness import Row, seconds
@@ -35,41 +33,6 @@ def regression(rows: int, p: int, seed: int) -> tuple[np.ndarray, ...]:
     return x, x[:, :3] @ [1, -1, 1] + rng.normal(size=rows), environment
 
 
-def centred(x, y, environment):
-    both = np.column_stack([x, y])
-    for e in range(environment.max() + 1):
-        both[environment == e] -= both[environment == e].mean(axis=0)
-    return both
-
-
-def weighted_fit(model, x, y, environment):
-    both, sizes = centred(x, y, environment), np.bincount(environment)
-    return model.fit(both[:, :-1], both[:, -1], sample_weight=1 / sizes[environment])
-
-
-def lasso_rows() -> list[Row]:
-    data = regression(600, 1000, seed=1)
-    ours = partial(icplib.invariant_lasso, *data)
-    penalties = ours(0.5).path.index.to_numpy()
-    fixed = Lasso(0.5 / 4, fit_intercept=False, tol=1e-11)
-
-    def path():
-        both = centred(*data) / np.sqrt(np.bincount(data[2]))[data[2], None]
-        return lasso_path(
-            both[:, :-1], both[:, -1], alphas=penalties / 600, tol=1e-11, max_iter=10**6
-        )
-
-    calls = [
-        ("penalty 0.5", partial(ours, 0.5), "Lasso", partial(weighted_fit, fixed, *data)),
-        ("penalty cv", ours, "LassoCV", partial(weighted_fit, LassoCV(fit_intercept=False), *data)),
-        ("its `path`", lambda: ours(0.5).path, "lasso_path", path),
-    ]
-    return [
-        Row(f"`invariant_lasso`, {task}, 600 x 1,000", seconds(call), peer, seconds(theirs))
-        for task, call, peer, theirs in calls
-    ]
-
-
 def peer_icp(x, y, environment, alpha=0.05):
     parts = [np.column_stack([x, y])[environment == e] for e in np.unique(environment)]
     return causalicp.fit(parts, x.shape[1], alpha=alpha).estimate
@@ -84,30 +47,14 @@ def screen_rows() -> list[Row]:
 
     theirs, found = seconds(peer, 1), []
     for screen in SCREENS:
-        for test in "residual", "auto":
-            ours = partial(icplib.icp, screen=screen, test=test, progress=False)
-            right = sum(ours(*regression(600, 1000, s)).causes == (0, 1, 2) for s in range(20))
-            task = f'`icp`, screen "{screen}", test "{test}", 600 x 1,000'
-            note = f"exactly the parents in {right} of 20 runs"
-            took = seconds(partial(ours, x, y, environment))
-            found.append(Row(task, took, "lars_path + causalicp", theirs, note))
-    return found
-
-
-def dropped_parent_rows(runs: int = 100) -> list[Row]:
-    """Y = X1 + e and X2 = Y + X1 + d, with X1 shifted in one environment, and 40 noise columns."""
-    environment, found = np.repeat([0, 1], 500), []
-    for screen in SCREENS:
-        wrong = 0
-        for seed in range(runs):
-            x = np.random.default_rng([1, seed]).normal(size=(1000, 43))
-            x[:, 0] += environment
-            x[:, -1] += x[:, 0]
-            x[:, 1] += x[:, -1] + x[:, 0]
-            result = icplib.icp(x, 42, environment, screen=screen, progress=False)
-            wrong += bool(set(result.causes) - {0})
-        note = f"a non-parent named in {wrong} of {runs} runs"
-        found.append(Row(f'Screen "{screen}" where a child hides the parent', note=note))
+        ours = partial(icplib.icp, screen=screen, progress=False)
+        right = sum(ours(*regression(600, 1000, s)).causes == (0, 1, 2) for s in range(20))
+        note = f"exactly the parents in {right} of 20 runs"
+        task, took = (
+            f'`icp`, screen "{screen}", 600 x 1,000',
+            seconds(partial(ours, x, y, environment)),
+        )
+        found.append(Row(task, took, "lars_path + causalicp", theirs, note))
     return found
 
 
@@ -154,7 +101,7 @@ def gene_screen(seed: int = 1) -> Row:
 def rows() -> list[Row]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
         genes = fresh.submit(gene_screen).result()
-    return [*lasso_rows(), *screen_rows(), *dropped_parent_rows(), discover_row(), genes]
+    return [*screen_rows(), discover_row(), genes]
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from sklearn.linear_model import Lasso
 
 import icplib
 from icplib.data.dataset import ALWAYS
-from icplib.lasso import solver
+from icplib.lasso.gram import Gram
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -156,16 +156,16 @@ def test_leaving_rows_out_equals_a_weighted_fit_without_them(stored):
     rng = np.random.default_rng(0)
     groups = np.array([0] * 9 + [1] * 2 + [2] * 6 + [0] * 3)
     x, gone = rng.normal(size=(20, 6)), [0, 9, 10, 12, 19]
-    lasso = solver.Lasso.of(x[:, :-1], x[:, -1], groups, np.r_[ALWAYS, :4], units=np.ones(5))
-    lasso = replace(lasso, stored=lasso.z.T @ lasso.z if stored else None).without(gone)
+    gram = Gram.of(x[:, :-1], x[:, -1], groups, np.r_[ALWAYS, :4])
+    gram = replace(gram, stored=gram.z.T @ gram.z if stored else None).without(gone)
+    units = gram.lengths * np.r_[np.ones(5), x[:, -1].std()]
     root = np.sqrt(weights(groups))[:, None]
     fixed, x = (np.delete(a * root, gone, 0) for a in (np.c_[np.eye(3)[groups], x[:, 0]], x))
     x -= fixed @ np.linalg.lstsq(fixed, x)[0]
-    np.testing.assert_allclose(lasso.times(np.eye(6), np.arange(6)), x.T @ x, atol=1e-12)
-    np.testing.assert_allclose(lasso.diagonal, (x**2).sum(axis=0), atol=1e-12)
-    peer = Lasso(0.1 / len(x), fit_intercept=False, tol=1e-13).fit(x[:, 1:-1], x[:, -1])
-    assert peer.coef_.any()
-    np.testing.assert_allclose(lasso.at(0.1)[1:-1], peer.coef_, atol=1e-8)
+    np.testing.assert_allclose(
+        gram.rows(np.arange(6)) * np.outer(units, units), x.T @ x, atol=1e-12
+    )
+    np.testing.assert_allclose(gram.diagonal * units**2, (x**2).sum(axis=0), atol=1e-12)
 
 
 @pytest.mark.parametrize("rows", [(3, 3), (30, 80)])

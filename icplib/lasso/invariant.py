@@ -6,14 +6,17 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LassoCV, lasso_path
+from sklearn.model_selection import PredefinedSplit
 
-from icplib.data.dataset import labels
+from icplib.arrays import FloatArray, IntArray
+from icplib.data.dataset import ALWAYS, labels
 from icplib.data.validation import Column, Names, Table, check_data
 from icplib.errors import DataError, check_number, check_positive, checks_spelling
-from icplib.lasso.penalties import cross_validate, theoretical_penalty
-from icplib.lasso.solver import STRETCHES, Lasso, pool_small
+from icplib.lasso.gram import Gram, pool_small
 
 RULES = ("cv", "theory", "worst-case")
+FOLDS = 5  # as in scikit-learn
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +43,7 @@ class InvariantLasso:
     support: tuple[Hashable, ...]
     #: The predictors whose correlation reaches the penalty. Every solution lies within them.
     equicorrelation_set: tuple[Hashable, ...]
-    _lasso: Lasso = field(repr=False)
+    _problem: tuple[FloatArray, FloatArray] = field(repr=False)
 
     @property
     def kkt_violation(self) -> float:
@@ -52,11 +55,11 @@ class InvariantLasso:
     @cached_property
     def path(self) -> pd.DataFrame:
         """The coefficients (columns) as the penalty (rows) falls a hundredfold, or to `penalty`."""
-        lasso = self._lasso.on_rows()
-        penalties = lasso.largest * STRETCHES
-        penalties = penalties[: max(4, (penalties[:, 0] > self.penalty).sum())]
-        coef = np.vstack(list(lasso.path(penalties)))[:, lasso.eligible]
-        return pd.DataFrame(coef, pd.Index(penalties.ravel(), name="penalty"), self.coef.index)
+        x, y = self._problem
+        largest = np.abs(y @ x).max()
+        penalties = np.geomspace(largest, min(largest / 100, self.penalty), 40)
+        coef = _solve(x, y, penalties)
+        return pd.DataFrame(coef, pd.Index(penalties, name="penalty"), self.coef.index)
 
 
 @checks_spelling()
@@ -117,25 +120,62 @@ def invariant_lasso(
     if checked.target.categories:
         raise DataError("The invariant Lasso needs a target of numbers, or of two values.")
     groups = pool_small(checked.sizes, 2)
-    lasso = Lasso.of(checked.x, checked.y, groups, checked.owner, checked.scale)
-    if not lasso.largest:
+    gram, free = Gram.of(checked.x, checked.y, groups, checked.owner), checked.owner != ALWAYS
+    z = gram.z * gram.lengths * np.append(checked.scale, checked.y.std())
+    x, y, sizes = z[:, np.flatnonzero(free)], z[:, -1], np.bincount(groups)
+    if not (y @ x).any():
         raise DataError(
             "Within the environments the target varies with no predictor, so the invariant "
             "Lasso has nothing to fit. Use icp, which also looks between environments."
         )
     if penalty == "cv":
-        penalty = cross_validate(lasso)
+        penalty = _cross_validate(x, y, groups)
     elif isinstance(penalty, str):
-        penalty = theoretical_penalty(lasso, penalty, alpha, noise_sd)
-    coef = lasso.at(penalty)
-    correlations = lasso.correlations(coef[None])[0]
+        if noise_sd is None:
+            (coef,) = _solve(x, y, np.array([_cross_validate(x, y, groups)]))
+            df = len(y) - len(sizes) - gram.covariates.shape[1] - np.count_nonzero(coef)
+            noise_sd = np.sqrt(sizes[groups] @ (y - x @ coef) ** 2 / max(df, 1))
+        penalty = 2 * noise_sd * _noise_bound(x, groups, penalty, alpha)
+    (coef,) = _solve(x, y, np.array([penalty]))
+    correlations = (y - x @ coef) @ x
     tight = (coef != 0) | (np.abs(correlations) >= penalty * (1 - 1e-7))  # the solver's error
-    names = labels(checked.columns[-lasso.eligible.sum() :])
+    names = labels(checked.columns[-free.sum() :])
     return InvariantLasso(
         float(penalty),
-        pd.Series(coef[lasso.eligible], names),
-        pd.Series(correlations[lasso.eligible], names),
-        checked.names(checked.owners(np.flatnonzero(coef))),
-        checked.names(checked.owners(np.flatnonzero(tight))),
-        lasso,
+        pd.Series(coef, names),
+        pd.Series(correlations, names),
+        checked.names(checked.owners(np.flatnonzero(free)[coef != 0])),
+        checked.names(checked.owners(np.flatnonzero(free)[tight])),
+        (x, y),
     )
+
+
+def _solve(x: FloatArray, y: FloatArray, penalties: FloatArray) -> FloatArray:
+    """A row of coefficients for each penalty. scikit-learn divides the squares by the rows."""
+    coef = lasso_path(x, y, alphas=penalties / len(y), tol=1e-11, max_iter=1_000_000)[1].T
+    return coef * (penalties < np.abs(y @ x).max())[:, None]  # above, anything is rounding error
+
+
+def _cross_validate(x: FloatArray, y: FloatArray, groups: IntArray) -> float:
+    """The penalty with the least error on held-out rows."""
+    if len(y) < 2 * FOLDS:
+        raise DataError(f"{len(y)} rows are too few to cross-validate. Give a penalty.")
+    # Centring ties the rows of a small environment together, so they are held out together.
+    order = np.lexsort([np.random.default_rng(0).random(len(y)), groups])
+    folds = np.where(np.bincount(groups)[groups] < 2 * FOLDS, groups, order.argsort()) % FOLDS
+    # The path ends early where it would soon interpolate, and late where the units are uneven.
+    lengths = np.linalg.norm(x, axis=0)
+    end = (1e-3 if len(y) > 2 * len(lengths) else 1e-2) * np.median(lengths[lengths > 0])
+    cv = LassoCV(
+        eps=end / lengths.max(), cv=PredefinedSplit(folds), fit_intercept=False, max_iter=100_000
+    )
+    return cv.fit(x, y).alpha_ * len(y)
+
+
+def _noise_bound(x: FloatArray, groups: IntArray, rule: str, alpha: float) -> float:
+    """What no column's correlation with noise of variance 1 exceeds, but with chance alpha."""
+    sizes = np.bincount(groups)
+    if rule == "theory":
+        return np.sqrt(2 * (1 / sizes[groups] @ x**2).max() * np.log(x.shape[1] / alpha))
+    largest = (np.abs(x).max(axis=1) * np.sqrt(sizes[groups])).max()
+    return largest * (len(sizes) + np.sqrt(-2 * np.log(alpha) * np.sum(1 / sizes)))

@@ -8,12 +8,13 @@ from functools import partial
 from itertools import chain, repeat
 
 import numpy as np
+from sklearn.linear_model import lasso_path
 
 from icplib.arrays import BoolArray, FloatArray, IntArray, Sets
-from icplib.data.dataset import Dataset
+from icplib.data.dataset import ALWAYS, Dataset
 from icplib.errors import DataError, unknown
 from icplib.invariance.base import ModelTest
-from icplib.lasso.solver import NEGLIGIBLE, STRETCHES, Lasso, group_means, pool_small
+from icplib.lasso.gram import NEGLIGIBLE, Gram, group_means, pool_small
 from icplib.models import model_of
 from icplib.models.factors import inverse_root
 from icplib.search.blocks import MOST_BOUNDED
@@ -24,6 +25,9 @@ Bind = Callable[[BoolArray], ModelTest]  # gives the test on some of the variabl
 
 SCREENS = ("invariant-lasso", "lasso-intersection")
 KEPT = 10  # variables that a Lasso keeps, and the default `max_size`: 1,024 sets are quick
+FIRST_SHOWN = 50  # columns shown to the solver at first: several times as many as are kept
+#: The penalties on a path, as shares of the largest. Each row is solved in one go; few are needed.
+STRETCHES = np.logspace(0, -6, 120, endpoint=False).reshape(-1, 10)
 POOLED_BELOW = 20  # rows; alone, a smaller environment would give its noise a full say
 CLEARLY = 0.01  # the p-value that a set must exceed if it took several moves to reach
 UNDERFLOW = 5e-324  # the least positive number
@@ -36,9 +40,10 @@ class Screen:
 
     name: str
     data: Dataset
-    lassos: list[Lasso]  # the invariant Lasso, or one Lasso for each environment
-    pooled: Lasso  # all rows as one environment, to rank the local moves
+    lassos: list[Gram]  # the invariant Lasso, or one Lasso for each environment
+    pooled: Gram  # all rows as one environment, to rank the local moves
     means: FloatArray  # each environment's means of its columns, times sqrt(rows)
+    response: int = -1  # the target's column
 
     @classmethod
     def of(cls, name: str, data: Dataset) -> Screen:
@@ -48,28 +53,29 @@ class Screen:
         y, groups = response(data), pool_small(data.sizes, POOLED_BELOW)
         sizes, one = np.bincount(groups), np.zeros_like(groups)
         if name == "invariant-lasso":
-            lassos = [Lasso.of(data.x, y, groups, data.owner)]
+            lassos = [Gram.of(data.x, y, groups, data.owner)]
         else:
             parts = np.split(groups.argsort(kind="stable"), sizes.cumsum()[:-1])
-            lassos = [Lasso.of(data.x[rows], y[rows], one[rows], data.owner) for rows in parts]
-        pooled = Lasso.of(data.x, y, one, data.owner)
+            lassos = [Gram.of(data.x[rows], y[rows], one[rows], data.owner) for rows in parts]
+        pooled = Gram.of(data.x, y, one, data.owner)
         means = group_means(pooled.z, groups) * np.sqrt(sizes)[:, None]
         return cls(name, data, lassos, pooled, means)
 
     def stored(self) -> Screen:
         """The same screen with all its cross-products computed at once, to serve many targets."""
-        *lassos, pooled = (
-            replace(one, stored=one.z.T @ one.z) for one in (*self.lassos, self.pooled)
-        )
+        *lassos, pooled = (replace(g, stored=g.z.T @ g.z) for g in (*self.lassos, self.pooled))
         return replace(self, lassos=lassos, pooled=pooled)
 
     def for_variable(self, variable: int, left_out: list[int]) -> Screen:
         """The screen with one variable as the target instead, and without a few rows."""
         column = int(np.searchsorted(self.data.owner, variable))
-        eligible = self.pooled.eligible & np.append(self.data.owner != variable, False)
-        regressions = (one.without(left_out) for one in (*self.lassos, self.pooled))
-        *lassos, pooled = (replace(one, response=column, eligible=eligible) for one in regressions)
-        return replace(self, lassos=lassos, pooled=pooled)
+        *lassos, pooled = (gram.without(left_out) for gram in (*self.lassos, self.pooled))
+        return replace(self, lassos=lassos, pooled=pooled, response=column)
+
+    def usable(self, gram: Gram) -> BoolArray:
+        """The columns that vary, and belong neither to the target nor to `always`."""
+        owner = np.append(self.data.owner, ALWAYS)
+        return (owner != ALWAYS) & (owner != owner[self.response]) & (gram.diagonal > NEGLIGIBLE)
 
     def max_size(self, asked: int | None) -> int:
         """The largest set to search."""
@@ -79,39 +85,54 @@ class Screen:
 
     def keep(self, count: int) -> BoolArray:
         """The variables that are among the first `count`, or KEPT, to enter every Lasso path."""
-        count = max(count, KEPT)
-        eligible = self.data.owners(np.flatnonzero(self.pooled.eligible))
-        if eligible.sum() <= count:
-            return eligible
-        anywhere = np.zeros_like(eligible)
-        for lasso in self.lassos:
-            first = self._first(lasso, count)
+        count, owners = max(count, KEPT), self.data.owners
+        target = np.append(self.data.owner, ALWAYS)[self.response]
+        everywhere = np.arange(len(self.data.variables)) != target
+        if everywhere.sum() <= count:
+            return everywhere
+        anywhere = np.zeros_like(everywhere)
+        for gram in self.lassos:
+            first = np.isin(np.arange(len(anywhere)), self._first(gram, count))
             # An environment that holds a variable fixed cannot speak against it.
-            varies = lasso.eligible & (lasso.diagonal > NEGLIGIBLE)
-            eligible &= first | ~self.data.owners(np.flatnonzero(varies))
+            everywhere &= first | ~owners(np.flatnonzero(self.usable(gram)))
             anywhere |= first
-        return eligible & anywhere
+        return everywhere & anywhere
 
-    def _first(self, lasso: Lasso, count: int) -> BoolArray:
-        entered: dict[int, None] = {}
-        largest = lasso.largest
-        for stretch in lasso.path(largest * STRETCHES, 1e-7) if largest > NEGLIGIBLE else ():
-            for coef in stretch:
-                active = np.flatnonzero(coef)
-                active = active[np.argsort(-abs(coef[active]), kind="stable")]
-                entered |= dict.fromkeys(self.data.owner[active])
-            if len(entered) >= count:
+    def _first(self, gram: Gram, count: int) -> list[int]:
+        """The first variables to enter a Lasso path.
+
+        The solver sees a few promising columns. The KKT conditions then show which of all the
+        others it should have seen.
+        """
+        usable, seen, entered = self.usable(gram), np.arange(0), np.arange(0)
+        rows, coef = gram.rows(np.array([self.response])), np.zeros((1, 0))
+        largest = np.abs(rows * usable).max()
+        for penalties in largest * STRETCHES if largest > NEGLIGIBLE else ():
+            while True:
+                if len(seen):
+                    products = rows[:, np.append(seen, self.response)]
+                    z = inverse_root(products).T @ products  # a few rows with the same products
+                    coef = lasso_path(
+                        z[:, :-1], z[:, -1], alphas=penalties / len(z), tol=1e-7, max_iter=10**6
+                    )[1].T
+                excess = (np.abs(rows[-1] - coef @ rows[:-1]) - penalties[:, None]).max(axis=0)
+                missed = np.setdiff1d(np.flatnonzero(usable & (excess > 0)), seen)
+                if not len(missed):
+                    break
+                seen = np.append(seen, missed[np.argsort(-excess[missed])[:FIRST_SHOWN]])
+                rows = gram.rows(np.append(seen, self.response))
+            for sizes in np.abs(coef):
+                entered = np.append(entered, seen[np.argsort(-sizes)[: np.count_nonzero(sizes)]])
+            if len({*self.data.owner[entered]}) >= count:
                 break
-        return np.isin(np.arange(len(self.data.variables)), list(entered)[:count])
+        return [*dict.fromkeys(self.data.owner[entered])][:count]
 
     def neighbours(self, members: BoolArray, omitted: BoolArray, max_size: int) -> Sets:
         """The set, each drop, and the most promising adds and swaps among all variables."""
-        data, pooled = self.data, self.pooled
-        varies = pooled.eligible & (pooled.diagonal > NEGLIGIBLE)  # left-out rows can empty one
-        inside = np.flatnonzero(varies[:-1] & members[data.owner])
-        outside = pooled.eligible & ~np.append((members | omitted)[data.owner], True)
-        products = pooled.times(np.eye(len(inside) + 1), np.append(inside, pooled.response))
-        diagonal, y = pooled.diagonal, pooled.response
+        data, y, usable = self.data, self.response, self.usable(self.pooled)[:-1]
+        inside = np.flatnonzero(usable & members[data.owner])
+        outside = np.append(usable & ~(members | omitted)[data.owner], False)
+        products = self.pooled.rows(np.append(inside, y))
         sets = []
         for dropped in -1, *np.flatnonzero(members):
             base = members & (np.arange(len(members)) != dropped)
@@ -122,7 +143,7 @@ class Screen:
             held = np.flatnonzero(data.owner[inside] != dropped)
             root = inverse_root(products[np.ix_(held, inside[held])])
             explained = root.T @ products[held]
-            spread = diagonal - (explained**2).sum(axis=0)
+            spread = self.pooled.diagonal - (explained**2).sum(axis=0)
             joint = products[-1] - explained[:, y] @ explained
             means = self.means - self.means[:, inside[held]] @ root @ explained
             free = np.flatnonzero(outside & (spread > NEGLIGIBLE))
