@@ -137,12 +137,7 @@ class DevianceTest(ModelTest):
     def bounds(self, required: Sets, allowed: Sets) -> FloatArray:
         if self.bound_cost is None:
             return super().bounds(required, allowed)
-        if self.leave_one_out and not self.linear:  # one comparison's fits are kept apart
-            each = [self.separate(required, e) for e in range(len(self.rejections))]
-            separate = Fits(*map(np.concatenate, zip(*each, strict=True)))
-        else:
-            separate = self.separate(required)
-        pooled = self.model.fit(allowed, "pooled")
+        pooled, separate = self.model.fit(allowed, "pooled"), self.separate(required)
         # No separate fit has more rank than its rows, or than the pooled fit.
         most = np.minimum(self.rows, pooled.rank)
         pooled = pooled._replace(rank=most.max(axis=0))

@@ -8,7 +8,6 @@ from icplib.invariance.base import ModelTest
 from icplib.models.base import Model
 from icplib.models.factors import ROUNDING
 from icplib.models.linear import LinearModel, sum_of_others
-from icplib.models.scores import Scores
 from icplib.models.tails import bonferroni
 
 Moments = tuple[FloatArray, FloatArray]  # residual means and centred sums of squares
@@ -120,12 +119,12 @@ class ResidualTest(ModelTest):
         return self.model.simes(lambda view: self._means(view, sets))
 
     def _means(self, model: Model, sets: Sets) -> FloatArray:
-        def moments(scores: Scores) -> FloatArray:
-            rows, errors = scores.rows, scores.errors / self.model.linear.unit
-            means = rows.sums(errors) / rows.sizes
-            return np.stack([means, rows.sums((errors - rows.repeat(means)) ** 2)], axis=1)
-
-        means, squares = model.from_scores(sets, moments).transpose(1, 2, 0)
+        rows, (means, squares) = self.data.rows, np.empty((2, len(self.data.sizes), len(sets)))
+        for i, errors in model.errors(sets):
+            errors *= 1 / self.model.linear.unit
+            means[:, i] = (rows.sums(errors) / rows.sizes).T
+            errors -= rows.repeat(means[:, i].T)
+            squares[:, i] = rows.sums(np.square(errors, out=errors)).T
         gap, inside, outside = self.contrast((means, squares))
         # Under separation, what is left of a residual shows only where the fit stopped.
         t2, df = self.welch(np.where(gap > 1e-9, gap, 0), inside, outside)

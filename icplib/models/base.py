@@ -126,6 +126,15 @@ class Model(ABC):
             before, after = (self.deviances(sets[i], self.predict(c[:, i])) for c in (own, moved))
             yield (after - before) / NUDGE
 
+    def errors(self, sets: Sets) -> Iterator[tuple[IntArray, FloatArray]]:
+        """In batches of sets, their positions and y - mean: quicker than all of their scores."""
+        coef = self.coefficients(sets, "pooled")
+        for i in batches(np.arange(len(sets)), 2 * len(self.data.y)):
+            yield i, self._misses(sets[i], self.predict(coef[:, i]))
+
+    def _misses(self, sets: Sets, eta: FloatArray) -> FloatArray:
+        return self._errors(sets, eta)[2]
+
     def gain(self, restricted: FloatArray, free: FloatArray) -> FloatArray:
         """How much lower the freer fit's deviance is; 0 if rounding could explain it."""
         gain = restricted - free

@@ -14,7 +14,7 @@ class Cache:
     """For each set seen so far, a number or an array."""
 
     def __init__(self) -> None:
-        self.known: dict[int, FloatArray] = {}
+        self.known: dict[bytes, FloatArray] = {}
 
     def missing(self, sets: Sets) -> BoolArray:
         """Which sets are new."""
@@ -30,15 +30,8 @@ class Cache:
             self.known.update(zip(new, entries, strict=True))
         return np.array([self.known[key] for key in keys])
 
-    def smaller(self, sets: Sets) -> list[list[FloatArray]]:
-        """For each set, the known entries of the sets with one variable less."""
-        fewer = ((key & ~(1 << j) for j in range(key.bit_length())) for key in _keys(sets))
-        return [[self.known[key] for key in keys if key in self.known] for keys in fewer]
 
-
-def _keys(sets: Sets) -> list[int]:
-    """Each set as an integer with one bit for each variable."""
-    if sets.shape[1] < 63:
-        return (sets @ (1 << np.arange(sets.shape[1]))).tolist()
-    packed = np.packbits(sets, axis=1, bitorder="little")
-    return [int.from_bytes(row, "little") for row in packed.tolist()]
+def _keys(sets: Sets) -> list[bytes]:
+    """Each set with one bit for each variable."""
+    packed = np.packbits(sets, axis=1) if sets.size else np.zeros((len(sets), 1), np.uint8)
+    return np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel().tolist()

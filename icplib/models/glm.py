@@ -88,13 +88,17 @@ class GLM(Iterative):
             return self.likelihood
         return Likelihood(self.family, self._alphas.get(sets, self._estimate_alphas)[:, None])
 
+    def _misses(self, sets: Sets, eta: FloatArray) -> FloatArray:
+        return self.data.y - self.likelihood.moments(eta + self.offset)[0]
+
     def _errors(self, sets: Sets, eta: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         y, likelihood = self.data.y, self.likelihood_of(sets)
         mean, slope, variance = likelihood.moments(eta + self.offset)
-        errors, precision = y - mean, np.sqrt(self.trials / variance)
+        errors, precision = y - mean, self.trials / variance
         # A separated row, whose mean has run to the edge of the range, has no weight.
-        precision *= (np.abs(errors) > 1e-7) | ((y > likelihood.lowest) & (y < likelihood.highest))
-        return slope * precision, errors * precision, errors
+        inner = (y > likelihood.lowest) & (y < likelihood.highest)
+        np.sqrt(precision, out=precision)[(errors <= 1e-7) & (errors >= -1e-7) & ~inner] = 0
+        return slope * precision, np.multiply(errors, precision, out=precision), errors
 
     @cached_property
     def _intercept(self) -> FloatArray:

@@ -1,7 +1,7 @@
 """Models that are fitted by steps. Each fit is made once, in a batch, starting from a like one."""
 
 from abc import abstractmethod
-from collections import defaultdict
+from collections import defaultdict, deque
 from functools import cached_property, partial
 
 import numpy as np
@@ -27,6 +27,7 @@ class Iterative(Model):
     def __init__(self, data: Dataset) -> None:
         self.data = data
         self._fits: dict[tuple[Part, int | None], Cache] = defaultdict(Cache)
+        self._recent: deque = deque(maxlen=256)  # sets with their pooled fits; more seldom help
 
     @abstractmethod
     def _solve(self, sets: Sets, start: FloatArray, part: Part, chosen: tuple) -> FloatArray:
@@ -63,15 +64,18 @@ class Iterative(Model):
         return self._fits[part, one].get(sets, partial(self._make, part, one)).swapaxes(0, 1)
 
     def _make(self, part: Part, one: int | None, sets: Sets) -> FloatArray:
-        """Start from the set's pooled fit, or else from the best with one variable less."""
+        """Start from the set's pooled fit, or else from the best recent fit of a subset."""
         count = len(self.data.sizes) if part != "pooled" and one is None else 1
         start = np.tile(self.null, (count, len(sets), 1))
         # Without convexity, the answer could depend on what was fitted before.
         if self.convex and part != "pooled":
             start[:] = self.coefficients(sets, "pooled")
-        elif self.convex:
-            for i, known in enumerate(self._fits[part, one].smaller(sets)):
-                if known:
-                    start[:, i] = min(known, key=lambda fit: fit[0, DEVIANCE])[:, COEFFICIENTS:]
-        chosen = tuple(range(count)) if one is None else (one,)
-        return self._solve(sets, start, part, chosen).swapaxes(0, 1)
+        elif self.convex and self._recent:
+            known, fits = map(np.array, zip(*self._recent, strict=True))
+            inside = (1.0 - sets) @ known.T == 0
+            best = np.where(inside, fits[:, DEVIANCE], np.inf).argmin(axis=1)
+            np.copyto(start[0], fits[best, COEFFICIENTS:], where=inside.any(axis=1)[:, None])
+        fits = self._solve(sets, start, part, tuple(range(count)) if one is None else (one,))
+        if part == "pooled":
+            self._recent.extend(zip(sets, fits[0], strict=True))
+        return fits.swapaxes(0, 1)

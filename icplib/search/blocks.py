@@ -107,7 +107,9 @@ class Walk:
         count = most = MOST_SETS
         if self.test.cost > SLOW:
             # Little work at first, since each answer can spare later ones; then larger batches.
-            count, most = (max(1, int(calls * CALL / self.test.cost)) for calls in (1, 512))
+            count, most = (
+                max(1, int(c / self.test.cost)) for c in (self.test.call_cost, 512 * CALL)
+            )
             count = most if self.whole else count
             order = np.lexsort([sets.sum(axis=1), -ceilings])
             sets, ceilings = sets[order], ceilings[order]
@@ -148,7 +150,7 @@ class Walk:
     def _bounds(self, required: Sets, allowed: Sets) -> FloatArray:
         if not len(required):
             return np.empty(0)
-        self.budget.spend(2 * CALL + len(required) * (self.test.bound_cost or 0))
+        self.budget.spend(2 * self.test.call_cost + len(required) * (self.test.bound_cost or 0))
         return self.test.bounds(required, allowed)
 
     def _prune(self, blocks: Blocks) -> tuple[Blocks, FloatArray]:

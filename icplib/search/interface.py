@@ -6,7 +6,7 @@ import numpy as np
 
 from icplib.arrays import BoolArray, FloatArray, Sets
 from icplib.models.cache import Cache
-from icplib.models.work import price
+from icplib.models.work import CALL, price
 
 
 class Test:
@@ -23,7 +23,9 @@ class Test:
     #: The price of one set's p-value. It comes from the data's shape and never from a clock, so
     #: the work budget gives the same answer on every machine.
     cost: float = price(steps=100)
-    #: The same for `bounds`, or None if the test offers none.
+    #: The price of asking, however few the sets.
+    call_cost = CALL
+    #: The price of one block in `bounds`, or None if the test offers none.
     bound_cost: float | None = None
 
     def pvalues(self, sets: Sets, floor: float | FloatArray = 0.0) -> FloatArray:

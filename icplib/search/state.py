@@ -52,7 +52,7 @@ class State:
         if not len(sets):
             return np.empty(0)
         work = self.test.work(sets)
-        budget.spend(2 * CALL + work if work else CALL / 5)
+        budget.spend(2 * self.test.call_cost + work if work else CALL / 5)
         pvalues = self.test.pvalues(sets, floors)
         exact = pvalues > floors
         if exact.any():
