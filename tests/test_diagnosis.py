@@ -18,6 +18,11 @@ NOISES = {
     "skewed": lambda rng, x: rng.exponential(size=len(x)) - 1,
     "changing": lambda rng, x: np.sqrt(0.3 + 0.7 * x**2) * rng.normal(size=len(x)),
 }
+SCALES = {
+    "ordinal": "the log odds of a higher y",
+    "multinomial": "the log odds of y = bus",
+    "cox": "the log hazard of y",
+}
 
 
 def simulate(seed, fault=None, sizes=(200,) * 4, family="gaussian", noise="gaussian", size=1.0):
@@ -34,6 +39,16 @@ def simulate(seed, fault=None, sizes=(200,) * 4, family="gaussian", noise="gauss
         y = eta + spread * NOISES[noise](rng, a)
     elif family == "binomial":
         y = rng.random(len(eta)) < expit(eta)
+    elif family == "ordinal":
+        y = np.digitize(eta + rng.logistic(size=len(eta)), [-1, 0, 1.5])
+    elif family == "multinomial":  # the fault is in the odds of "bus"
+        utilities = np.array([0 * a, eta, 0.5 * b]) + rng.gumbel(size=(3, len(a)))
+        y = np.array(["bike", "bus", "car"])[utilities.argmax(axis=0)]
+    elif family == "cox":  # follow-up differs between the sites, which is no fault
+        y, end = rng.exponential(np.exp(-eta)), rng.exponential(1 + site)
+        return pd.DataFrame(
+            {"a": a, "b": b, "y": np.minimum(y, end), "site": site, "died": y < end}
+        )
     elif family == "gamma":
         y = np.exp(eta) * rng.gamma(4 / spread**2, spread**2 / 4)
     else:
@@ -41,11 +56,14 @@ def simulate(seed, fault=None, sizes=(200,) * 4, family="gaussian", noise="gauss
     return pd.DataFrame({"a": a, "b": b, "y": y, "site": site})
 
 
+def analyse(data, family, **options):
+    event = "died" if family == "cox" else None
+    return icplib.icp(data, "y", "site", family=family, event=event, **options)
+
+
 def examine(seed, fault=None, family="gaussian", **design):
     data = simulate(seed, fault, family=family, **design)
-    return icplib.icp(data, "y", "site", family=family, basis="linear").diagnose(
-        ["a", "b"], budget=0
-    )
+    return analyse(data, family, basis="linear").diagnose(["a", "b"], budget=0)
 
 
 def findings(diagnosis):
@@ -63,6 +81,9 @@ def findings(diagnosis):
         *((fault, {"family": "poisson", "size": 0.7}) for fault in ("level", "slope")),
         *((f, {"family": "binomial", "sizes": (900,) * 3}) for f in ("level", "slope", "curve")),
         ("spread", {"family": "gamma"}),
+        *(("slope", {"family": f, "sizes": (500,) * 3}) for f in ("ordinal", "multinomial")),
+        # A much steeper hazard also moves the number of deaths, and so the level.
+        ("slope", {"family": "cox", "sizes": (500,) * 3, "size": 0.4}),
     ],
 )
 def test_a_planted_fault_and_nothing_else_is_reported(fault, design):
@@ -75,7 +96,7 @@ def test_a_planted_fault_and_nothing_else_is_reported(fault, design):
     [
         *({"noise": noise} for noise in NOISES),
         {"sizes": (200, *[1, 2, 3] * 10), "noise": "heavy"},
-        *({"family": family} for family in ("binomial", "poisson", "negative_binomial")),
+        *({"family": family} for family in ("binomial", "poisson", "negative_binomial", *SCALES)),
     ],
 )
 def test_sound_data_seldom_raise_an_alarm(design):
@@ -204,7 +225,9 @@ def test_the_weather_leads_to_the_tolerance_and_that_to_the_causes():
 def test_a_large_misfit_does_not_lead_to_the_tolerance():
     nations = real("gapminder", "gapminder", "lifeExp continent year pop gdpPercap")
     diagnosis = icplib.icp(nations, "lifeExp", "continent").diagnose(budget=0)
-    assert diagnosis.table.level["Africa"] < -10
+    assert (
+        diagnosis.table.level.idxmin() == "Africa" and "level" in diagnosis.table.differs["Africa"]
+    )
     assert "missing cause" in words(diagnosis) and "tolerance" not in words(diagnosis)
 
 
@@ -256,3 +279,22 @@ def test_a_category_seen_in_one_environment_does_not_hide_its_level():
     diagnosis = icplib.icp(data, "y", "site").diagnose(["a", "b", "storm"], budget=0)
     assert findings(diagnosis) == ({1: "level"}, None)
     assert diagnosis.table.level[1] == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize("family", SCALES)
+def test_a_level_is_given_on_the_familys_own_scale(family):
+    result = analyse(simulate(0, "level", (1000,) * 3, family, size=-0.8), family)
+    diagnosis = result.diagnose(budget=0)
+    assert (diagnosis.predictors, findings(diagnosis)) == (("a", "b"), ({1: "level"}, None))
+    assert diagnosis.table.level[1] == pytest.approx(-0.8, abs=0.25) and diagnosis.noise is None
+    assert SCALES[family] in diagnosis._repr_html_()
+    assert SCALES[family] in result.plot(plt.Figure().subplots()).get_ylabel()
+
+
+@pytest.mark.parametrize("family", SCALES)
+def test_the_curve_that_is_drawn_is_the_true_one(family):
+    result = analyse(simulate(0, "curve", (1000,) * 3, family), family)
+    ax = result.plot(plt.Figure().subplots())
+    x, curve = (values[50:-50] for values in ax.lines[0].get_data())
+    assert ax.get_xlabel() == "a" and np.std(curve - 0.7 * x - 0.3 * x**2) < 0.1
+    assert len(ax.lines) == (2 if family == "multinomial" else 1)

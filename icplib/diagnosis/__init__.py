@@ -15,6 +15,7 @@ from icplib.models import model_of
 from icplib.models.curvature import find_bends
 from icplib.models.tails import f_tail
 from icplib.models.work import price
+from icplib.results.adaptation import CHANGES
 from icplib.results.pipeline import analyse
 from icplib.results.result import Result
 from icplib.search.moves import climb
@@ -69,7 +70,8 @@ class Diagnosis:
         self.data = data = with_curves(self.given, result.alpha)
         self.bends = [data.bends[name] for name in data.bends if name not in self.given.bends]
         self.curved = self.bends[0][0] if self.bends else None
-        self.comparison = found = Comparison(data, result.alpha)
+        views = (Comparison(view, result.alpha) for view in model_of(data).views)
+        self.comparison = found = max(views, key=lambda view: view.distance.max())
         self.noise = found.noise_fault(result.alpha)
         self.shown = np.sort(found.order[:MOST_SHOWN])
 
@@ -131,10 +133,12 @@ def best_set(result: Result) -> BoolArray:
         left, rank = own.deviance.sum(axis=0), own.rank.sum(axis=0)
         gains = np.vstack([pooled.deviance, others.deviance + own.deviance]) - left
         df = rank - np.vstack([pooled.rank, others.rank + own.rank])
-        agree = f_tail(gains, left, df, len(data.y) - rank) > result.alpha / 10
+        spare = np.maximum(len(data.y) - rank, 1)
+        noise = model.dispersion or left / spare
+        agree = f_tail(gains, noise * spare, df, spare) > result.alpha / 10
         faults = np.where(agree[0], 0, 2 - agree[1:].any(axis=0))
-        # Without the factor, which is half as large again as Akaike's, idle variables would join.
-        loss = (left + 3 * gains.min(axis=0)) * np.exp(3 * rank / len(data.y))
+        # Disagreement counts threefold, and so does each coefficient: with 2, idle ones would join.
+        loss = left + 3 * (gains.min(axis=0) + rank * noise)
         return 1 / (faults + loss / (loss + model.null_deviance(sets)) + 1)
 
     starts = np.vstack([result.search.best_set, moves(data.everything)[:1]])
@@ -166,7 +170,8 @@ def _answers_without(result: Result, suspects: np.ndarray, budget: float) -> lis
     setup = price(80_000 + 100 * len(answers), 1000 * result.data.x.size + 30 * data.x.size)
     suspects = suspects[: int(min(len(suspects), budget / (2 * setup))) * (len(answers) > 2)]
     for e in suspects:
-        options = replace(result.options, budget=budget / len(suspects) - setup, progress=False)
+        share = (budget / len(suspects) - setup) / CHANGES  # each change of model searches again
+        options = replace(result.options, budget=share, progress=False)
         try:
             other = analyse(data.with_rows(data.rows.environment != e), options)
         except DataError:

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from icplib.arrays import BoolArray, FloatArray
-from icplib.data.dataset import Dataset
-from icplib.models import model_of
+from icplib.models.base import Model
 from icplib.models.covariance import sandwich
 from icplib.models.design import Design
 from icplib.models.factors import ROUNDING, inverse_root
@@ -25,8 +24,9 @@ class Comparison:
     KINDS. `order` has the most suspect environment first.
     """
 
-    def __init__(self, data: Dataset, alpha: float) -> None:
-        self.model, self.reference = model_of(data), np.ones(len(data.sizes), bool)
+    def __init__(self, model: Model, alpha: float) -> None:
+        data = model.data
+        self.model, self.reference = model, np.ones(len(data.sizes), bool)
         self.noise = noise_of(apart := self.model.scores_given(None))
         # Spreads are compared given a broken line in each numeric column and in the fitted mean.
         fitted = self.model.scores(data.everything).eta
@@ -52,7 +52,8 @@ class Comparison:
             guilty = (again[1] <= alpha).any(axis=0) & ~np.isnan(again[1])
             found = np.where(self.reference | guilty, again, found)
         self.estimates, self.pvalues, self.differs = found[0], found[1], found[1] <= alpha
-        self.order = np.lexsort([-np.fmax.reduce(found[2]), ~self.differs.any(axis=0)])
+        self.distance = np.nan_to_num(found[2]).max(axis=0)
+        self.order = np.lexsort([-self.distance, ~self.differs.any(axis=0)])
 
     def _contrasts(self) -> FloatArray:
         self.scores = scores = self.model.scores_given(reference := self.reference)
@@ -64,13 +65,15 @@ class Comparison:
         if not scores.dispersion and means[reference].any():  # else the family fixes the spread
             found[:, 2] = contrast(self.sizes, reference)
             found[0, 2, means > 0] = means[means > 0] / means[reference & (means > 0)].mean()
-        found[1] = np.minimum(1, CHECKS * (len(means) if len(means) > 2 else 1) * found[1])
+        count = len(self.model.views) * (len(means) if len(means) > 2 else 1)
+        found[1] = np.minimum(1, CHECKS * count * found[1])
         return found
 
     def noise_fault(self, alpha: float) -> str | None:
         """What, within environments, clearly breaks the classical tests' model of the noise."""
         rows, basis, squares = self.sizes.rows, self.sizes.design.x, self.noise**2
-        if (n := (used := squares > 0).sum()) < 20:  # too few to judge a shape
+        target, n = self.model.data.target, (used := squares > 0).sum()
+        if n < 20 or target.success is not None or not target.family.glm:  # no shape to judge
             return None
         if self.model.dispersion:  # a fifth more variance upsets those tests
             least = 1 + max(0.2, 3 * squares[used].std() / np.sqrt(n))
@@ -81,7 +84,7 @@ class Comparison:
             (squares[used] / rows.repeat(rows.sums(squares) / rows.sizes)[used]) ** 2
         )
         heavy = kurtosis > 3 + max(1, 4 * np.sqrt(24 / n))  # and so does an excess of 1
-        return "heavy tails" if heavy and self.model.data.target.family.linear else None
+        return "heavy tails" if heavy and target.family.linear else None
 
 
 def noise_of(apart: Scores) -> FloatArray:

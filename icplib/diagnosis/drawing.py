@@ -2,6 +2,7 @@
 
 import base64
 import io
+from itertools import chain
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -9,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from icplib.diagnosis import Diagnosis
-from icplib.display.plots import BLUE, GREY, MOST_POINTS, ORANGE, as_typed, label_rows, scale_of
+from icplib.display.plots import BLUE, GREY, MOST_POINTS, ORANGE, as_typed, label_rows
+from icplib.display.report import scale_of
 from icplib.models import model_of
 
 STYLES = ((ORANGE, "o"), (BLUE, "s"), ("#009E73", "^"), ("#CC79A7", "D"))  # of the most suspect
@@ -40,17 +42,21 @@ def plot_diagnosis(diagnosis: Diagnosis, figure: Figure | None = None) -> np.nda
 def plot_residuals(diagnosis: Diagnosis, ax: Axes | None) -> Axes:
     """The residuals against the most telling predictor, with local means for each suspect."""
     ax = ax or plt.subplots(layout="constrained")[1]
-    data, found, model = diagnosis.given, diagnosis.comparison, model_of(diagnosis.given)
+    data, found = diagnosis.given, diagnosis.comparison
+    model = model_of(data).views[(target := found.model.data.target).focus]
     scores, marked = model.scores(data.everything), found.order[: found.differs.any(0).sum()]
     tilted = diagnosis.table["slope"].iloc[marked[found.differs[1, marked]]]
-    only = data.columns if len(data.columns) == 1 else ()
-    if telling := [*(sources[0] for sources in diagnosis.bends), *tilted, *only]:
-        x, label = data.original(data.columns.index(telling[0])), as_typed(telling[0])
+    wanted = [*chain(*diagnosis.bends), *tilted, *(data.columns * (len(data.columns) == 1))]
+    if telling := [j for j in map(data.columns.index, wanted) if data.is_numeric[j]]:
+        x, label = data.original(telling[0]), as_typed(data.columns[telling[0]])
     elif data.columns:
-        x, label = model.origin + model.unit * scores.eta[0], f"fitted value{scale_of(data)}"
+        x, label = (
+            model.origin + model.unit * scores.eta[0],
+            "fitted value" + " (link scale)" * (not target.family.linear),
+        )
     else:
         x, label = data.rows.position.astype(float), "row"
-    y, marked = model.unit * scores.residuals[0], marked[: len(STYLES)]
+    y, marked = model.unit * scores.errors[0], marked[: len(STYLES)]
     names = [as_typed(data.environments[e]) for e in marked]
     groups = [~np.isin(data.rows.environment, marked), *(data.rows.environment == marked[:, None])]
     lines = []
@@ -65,8 +71,8 @@ def plot_residuals(diagnosis: Diagnosis, ax: Axes | None) -> Axes:
     ax.legend(
         lines, ["the rest" if names else "all", *names], ncols=2, fontsize="small", loc="best"
     )
-    kind = "residual" if data.target.family.linear else "scaled residual"
-    ax.set(xlabel=label, ylabel=f"{kind} of {as_typed(data.target.name)}")
+    name = target.name if target.family.glm else scale_of(target)
+    ax.set(xlabel=label, ylabel=f"residual of {as_typed(name)}")
     ax.set_title("The residuals and their local means")
     return ax
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from icplib.diagnosis import Diagnosis
 from icplib.diagnosis.comparison import KINDS
-from icplib.display.report import Markup, Report, braces, listing, pvalue_text, shape_of
+from icplib.display.report import Markup, Report, braces, listing, pvalue_text, scale_of, shape_of
 from icplib.display.summary import barely_passes, competing_sets
 from icplib.invariance import TOLERANT
 
@@ -66,8 +66,9 @@ def _table(diagnosis: Diagnosis) -> tuple[pd.DataFrame, list[str]]:
             cells = table[kind].map(layout.format) + starred.map({True: "*", False: " "})
             shown[kind] = cells.where(known, "")
     notes = [f"A star marks a difference at alpha {diagnosis.result.alpha:g}, given the set."]
-    if not diagnosis.data.target.family.linear:
-        notes.append("Levels are on the link scale.")
+    if not (target := diagnosis.comparison.model.data.target).family.linear:
+        which = ", the category that differs most" * bool(target.compared)
+        notes.append(f"Levels and slopes are those of {scale_of(target)}{which}.")
     if len(table) < len(diagnosis.table):
         notes.append(f"These are the {len(table)} most suspect environments.")
     if tried.any():
@@ -118,7 +119,7 @@ def _remedies(diagnosis: Diagnosis) -> Iterator[str]:
     if result.verdict == "rejected" and open_to_it and left < SMALL * whole:
         yield f"This set explains {1 - left / whole:.1%} of how the environments differ."
         yield Markup('To allow for the rest by a rule fixed in advance, use `tolerance="auto"`.')
-    elif 0 < len(differing) < found.reference.sum():
+    elif 0 < 2 * len(differing) <= found.reference.sum():
         yield f"Find out whether something acted on {target} directly in {listing(differing)}."
         yield "If so, leave those rows out, or add it as a predictor."
     else:

@@ -5,17 +5,17 @@ from functools import partial
 
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from scipy.special import ndtri
 
 from icplib.arrays import BoolArray, IntArray
-from icplib.data.dataset import Dataset
+from icplib.data.dataset import Target
 from icplib.data.splines import bends
-from icplib.display.report import if_quick
+from icplib.display.report import if_quick, scale_of
 from icplib.display.summary import MOST_LINES
 from icplib.errors import DataError
 from icplib.models.factors import orthonormal
+from icplib.models.scores import Scores
 from icplib.results.confidence import in_user_units, union_of_intervals
 from icplib.results.result import Result
 
@@ -67,51 +67,42 @@ def plot_tolerance(result: Result, ax: Axes | None) -> Axes:
     return ax
 
 
-def scale_of(data: Dataset) -> str:
-    return "" if data.target.family.linear else " (link scale)"
+def _effect_on(target: Target) -> str:
+    scale = f"the log odds against {target.categories[0]}" if target.compared else scale_of(target)
+    return f"effect on {as_typed(scale)}"
 
 
 def _plot_intervals(result: Result, smallest: BoolArray, ax: Axes | None) -> Axes:
     data, intervals = result.data, if_quick(partial(union_of_intervals, result, "rectangle"))
     title = f"{100 * result.coverage:g}% intervals over all accepted sets"
     if intervals is None:
-        limits = result.test.intervals(smallest[None], result.alpha, "rectangle")
-        intervals = in_user_units(result, *limits)
-        title = "intervals of the smallest accepted set only"
+        found = result.test.intervals(smallest[None], result.alpha, "rectangle")
+        intervals, title = in_user_units(result, *found), "intervals of the smallest accepted set"
     named = np.array([data.variables[j] in result.causes for j in data.owner[data.effects]])
     # Per standard deviation, effects in different units can share one axis.
-    intervals = intervals.mul(data.scale[data.effects], axis=0).assign(named=named)
-    intervals = intervals[~data.is_bend[data.effects]]
-    if len(intervals) > MOST_LINES:
-        width = (intervals["upper"] - intervals["lower"]).mask(intervals["named"], np.inf)
-        intervals = intervals[width.rank(method="first", ascending=False) <= MOST_LINES]
-        title += f" ({MOST_LINES} of {len(named)} shown)"
-
-    ax = ax or plt.subplots(figsize=(6.4, 1.5 + 0.3 * len(intervals)), layout="constrained")[1]
-    _draw_intervals(ax, intervals)
-    ax.set_xlabel(
-        f"effect on {as_typed(data.target.name)}{scale_of(data)} of one standard deviation"
-    )
-    ax.set_title(f"{result.verdict.capitalize()}: {title}")
-    return ax
-
-
-def _draw_intervals(ax: Axes, intervals: pd.DataFrame) -> None:
-    limits = intervals[["lower", "upper"]].to_numpy()
+    limits = intervals.to_numpy() * data.scale[data.effects, None]
+    order = np.lexsort([-np.ptp(limits, axis=1), ~named])  # the causes, and then the widest
+    if len(order := order[~data.is_bend[data.effects][order]]) > MOST_LINES:
+        title += f" ({MOST_LINES} of {len(order)} shown)"
+    limits, named = limits[shown := np.sort(order[:MOST_LINES])], named[shown]
     finite = np.append(limits[np.isfinite(limits)], 0)
     pad = 0.1 * np.ptp(finite) or 1
     ends = np.clip(limits, finite.min() - pad, finite.max() + pad)
-    lines = {}
-    for row, named in enumerate(intervals["named"]):
-        colour, label = (BLUE, "cause") if named else (GREY, "not named")
-        (lines[label],) = ax.plot(ends[row], [row, row], color=colour, lw=4 if named else 2, ls="-")
-        for end, limit, arrow in zip(ends[row], limits[row], "<>", strict=True):
-            marker = arrow if np.isinf(limit) else "|" if np.ptp(ends[row]) else "o"
-            ax.plot(end, row, marker, color=colour, markersize=6 if marker == "o" else 9)
+
+    ax = ax or plt.subplots(figsize=(6.4, 1.5 + 0.3 * len(shown)), layout="constrained")[1]
+    for kept, colour, width, label in (named, BLUE, 4, "cause"), (~named, GREY, 2, "not named"):
+        if len(rows := np.flatnonzero(kept)):
+            ax.hlines(rows, ends[rows, 0], ends[rows, 1], colour, linewidth=width, label=label)
+    for (row, side), end in np.ndenumerate(ends):
+        marker = "<>"[side] if np.isinf(limits[row, side]) else "|" if np.ptp(ends[row]) else "o"
+        ax.plot(end, row, marker, color=BLUE if named[row] else GREY, markersize=7)
     ax.axvline(0, color="black", linewidth=0.8)
-    label_rows(ax, intervals.index)
-    if "cause" in lines:
-        ax.legend(lines.values(), lines, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    label_rows(ax, intervals.index[shown])
+    if named.any():
+        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    ax.set_xlabel(f"{_effect_on(data.target)}, per standard deviation")
+    ax.set_title(f"{result.verdict.capitalize()}: {title}")
+    return ax
 
 
 def _plot_curves(result: Result, members: BoolArray, variables: IntArray, ax: Axes | None) -> Axes:
@@ -128,29 +119,38 @@ def _plot_curves(result: Result, members: BoolArray, variables: IntArray, ax: Ax
         ax.set_subplotspec(grid[0])
         panels += [ax.figure.add_subplot(grid[k], sharey=ax) for k in range(1, len(variables))]
 
-    scores = model.scores(members)
-    (root,), (middle,) = scores.root, scores.covariance(True, result.test.dispersion)
-    coef, covariance, (residuals,) = scores.coef[0], root @ middle @ root.T, scores.errors
-    used = np.flatnonzero(data.columns_of(members))
-    errors, step = -ndtri(result.alpha / 2), len(data.y) // MOST_POINTS + 1
     for panel, j in zip(panels, variables, strict=True):
-        name, first = data.variables[j], int(np.argmax(data.owner == j))
-        own = ~np.append(True, data.columns_of(members & (np.arange(len(members)) != j))[used])
-        rows = np.argsort(data.x[:, first])[np.append(np.arange(0, len(data.y), step), -1)]
-        # A spline in this variable alone averages its joint terms over the other variables.
-        smooth = orthonormal(np.vstack([data.y**0, data.x[:, first], bends(data.x[:, first])]))
-        basis = smooth.T[rows] @ (smooth @ data.x[:, used[own[1:]]]) * model.unit
-        x, curve = data.original(first)[rows], basis @ coef[own]
-        band = errors * np.sqrt(np.vecdot(basis @ covariance[own][:, own], basis).clip(0))
-        colour = BLUE if name in result.causes else GREY
-        if data.target.family.linear:
-            partial_residuals = curve + model.unit * residuals[rows]
-            panel.scatter(x, partial_residuals, s=3, color=GREY, alpha=0.3, linewidths=0)
-        panel.plot(x, curve, color=colour, linestyle="-")
-        # The band flares where rows are few, and must not set the scale.
-        reach = np.ptp(curve) / 2 + 3 * np.median(band)
-        ends = np.clip([curve - band, curve + band], curve.min() - reach, curve.max() + reach)
-        panel.fill_between(x, *ends, color=colour, alpha=0.25, linewidth=0)
-        panel.set(xlabel=as_typed(name), title="cause" if name in result.causes else "not named")
-    ax.set_ylabel(f"effect on {as_typed(data.target.name)}{scale_of(data)}")
+        named = data.variables[j] in result.causes
+        panel.set(xlabel=as_typed(data.variables[j]), title="cause" if named else "not named")
+        for k, view in enumerate(model.views[bool(data.target.compared) :]):
+            colour = f"C{k}" if data.target.compared else BLUE if named else GREY
+            _draw_curve(panel, result, view.scores(members), members, j, colour)
+    if data.target.compared:
+        ax.legend(ax.lines, map(as_typed, data.target.compared), fontsize="small")
+    ax.set_ylabel(_effect_on(data.target))
     return ax
+
+
+def _draw_curve(
+    ax: Axes, result: Result, scores: Scores, members: BoolArray, j: int, colour: str
+) -> None:
+    data, unit, used = result.data, result.test.model.unit, scores.used[1:] - 1
+    own = ~data.columns_of(members & (np.arange(len(members)) != j))[used]
+    t = data.x[:, (first := int(np.argmax(data.owner == j)))]
+    rows = np.argsort(t)[np.r_[: len(t) : len(t) // MOST_POINTS + 1, -1]]
+    # A spline in this variable alone averages its joint terms over the other variables.
+    smooth = orthonormal(np.vstack([t**0, t, bends(t)]))
+    basis = smooth.T[rows] @ (smooth @ data.x[:, used[own]]) * unit
+    x, curve = data.original(first)[rows], basis @ scores.coef[0, 1:][own]
+    root, (middle,) = (
+        basis @ scores.root[0, 1:][own],
+        scores.covariance(True, result.test.dispersion),
+    )
+    band = -ndtri(result.alpha / 2) * np.sqrt(np.vecdot(root @ middle, root).clip(0))
+    if data.target.family.linear:  # the partial residuals
+        ax.scatter(x, curve + unit * scores.errors[0, rows], 3, GREY, alpha=0.3, linewidths=0)
+    ax.plot(x, curve, color=colour, linestyle="-")
+    # The band flares where rows are few, and must not set the scale.
+    reach = np.ptp(curve) / 2 + 3 * np.median(band)
+    ends = np.clip([curve - band, curve + band], curve.min() - reach, curve.max() + reach)
+    ax.fill_between(x, *ends, color=colour, alpha=0.25, linewidth=0)

@@ -9,11 +9,17 @@ from typing import TypeVar
 
 import pandas as pd
 
+from icplib.data.dataset import Target
 from icplib.models.tails import SMALLEST
 from icplib.search.budget import BudgetError
 
 T = TypeVar("T")
 MOMENT = 1.0  # nominal seconds that a display may spend on each question: what a reader will wait
+SCALES = {
+    "ordinal": "the log odds of a higher {0}",
+    "multinomial": "the log odds of {0} = {1}",
+    "cox": "the log hazard of {0}",
+}
 
 
 def if_quick(question: Callable[[float], T]) -> T | None:
@@ -91,6 +97,12 @@ def shape_of(sources: Iterable[tuple[Hashable, ...]]) -> str:
     joint = dict.fromkeys(name for group in groups if len(group) > 1 for name in group)
     shapes = [f"{'curves' if curved[1:] else 'a curve'} in {listing(curved)}"] if curved else []
     return ", and ".join(shapes + ([f"joint effects of {listing(joint)}"] if joint else []))
+
+
+def scale_of(target: Target) -> str:
+    """What an effect or a level adds to."""
+    words = SCALES.get(target.family.name, "{0}" if target.family.linear else "{0} (link scale)")
+    return words.format(target.name, *target.categories[target.focus :])
 
 
 def braces(names: Iterable[Hashable]) -> str:
