@@ -12,18 +12,17 @@ from icplib.limits import WIDEST
 from icplib.models.factors import ROUNDING
 from icplib.models.linear import LinearModel
 
-WINDOWS = (2, 8, 32)  # rows; the short one sees a series, the long one faint but large clusters
+WINDOWS = np.array([2, 8, 32])  # rows; the short sees a series, the long faint but large clusters
 CLEAR = 1e-4  # for each window, so that the order of independent rows almost never matters
 ORDERED = 1e-3  # for the predictors together; SOME must be met as well
 SOME = 0.25  # for the two short windows: ten clusters of counts seldom show more
-#: Times the variance under independence. Up to this, a level of 5% stays near 10%, the guards
-#: keep wrong names rare, and blocks would cost far more in power.
-MILD = 1.5
+HARMLESS = 1.15  # times the variance under independence; this takes a level of 5% to under 7%
+#: A correlation of next rows that reaches no further, as when a dish is listed beside its larger
+#: size. Up to this, the level stays near 8%, and blocks would cost far more in power.
+MILD = 0.25
 LOST = 0.12  # of a sum's variance may lie between blocks: the jackknife's caution makes up for it
 FEWEST = 6  # blocks; with fewer, not even two environments could be compared
-FAINT_ROWS = (
-    36  # rows in a block, at least, if the correlation is too faint to show how far it reaches
-)
+FAINT_ROWS = 36  # in a block, at least, if the correlation is too faint to show how far it reaches
 CLIP = 3  # standard deviations, so that two neighbouring outliers prove nothing
 
 
@@ -68,17 +67,17 @@ def _shows_order(data: Dataset, residuals: FloatArray, group: IntArray) -> bool:
     )
 
 
-def _correlation(values: FloatArray, group: IntArray) -> list[float]:
+def _correlation(values: FloatArray, group: IntArray) -> FloatArray:
     """For each window, the p-value for "sums of neighbours vary as independent ones would"."""
     values = _scaled(values, group)
-    sums, total = values.cumsum(), values @ values
-    pvalues, largest = [1.0] * len(WINDOWS), 1.0
+    sums, total, ratios = values.cumsum(), values @ values, np.ones(len(WINDOWS))
     for i, width in enumerate(width for width in WINDOWS if 6 * width <= total):
         moving = sums[width:] - sums[:-width]
-        ratio = moving @ moving / len(moving) / (width * total / len(values))
-        df = 3 * width * total / ((width - 1) * (2 * width - 1))  # gives χ² / df the same variance
-        pvalues[i], largest = chdtrc(df, df * ratio), max(largest, ratio)
-    return pvalues if largest > MILD else [1.0] * len(WINDOWS)
+        ratios[i] = moving @ moving / len(moving) / (width * total / len(values))
+    # If only next rows were correlated, long sums would gain twice that correlation.
+    mild = ratios[0] - 1 <= MILD and ratios.max() - 1 <= 3 * (ratios[0] - 1)
+    df = 3 * WINDOWS * total / ((WINDOWS - 1) * (2 * WINDOWS - 1))  # χ² / df then varies alike
+    return np.where((ratios > HARMLESS) & ~mild, chdtrc(df, df * ratios), 1)
 
 
 def _ties(data: Dataset) -> IntArray:
