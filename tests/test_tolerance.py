@@ -194,6 +194,16 @@ def test_there_are_no_leads_if_no_set_comes_near():
     assert icplib.icp(data, "reading", "run", tolerance="auto").verdict == "uninformative"
 
 
+def test_a_rule_that_the_budget_cannot_apply_is_refused():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(4000, 25))).add_prefix("x")
+    data["run"] = np.arange(4000) // 2000
+    data["x0"] += data["run"]
+    options = {"test": "deviance", "budget": 0.2}
+    assert icplib.icp(data, "x0", "run", **options).verdict == "rejected"
+    with pytest.raises(icplib.DataError, match="choosing a tolerance"):
+        icplib.icp(data, "x0", "run", tolerance="auto", **options)
+
+
 def test_the_rule_serves_discover_the_selector_and_a_screen():
     data = leaky_sensor(0)
     found = icplib.discover(data, "run", targets="reading", tolerance="auto")

@@ -62,7 +62,7 @@ def choose_test(
             f'The test {test!r} needs independent rows. With `cluster` or `time`, use test="auto".'
         )
     model = model_of(data)
-    if look and test == "auto" and (blocked := with_blocks(model.linear)) is not None:
+    if look and test == "auto" and (blocked := with_blocks(model)) is not None:
         model = model_of(replace(data, rows=blocked))
     exact = bind_test(test, model)
     return tolerant_form(test, exact).at(tolerance) if tolerance else exact

@@ -9,8 +9,8 @@ from icplib.arrays import FloatArray, IntArray
 from icplib.data.dataset import Dataset
 from icplib.data.rows import Rows
 from icplib.limits import WIDEST
+from icplib.models.base import Model
 from icplib.models.factors import ROUNDING
-from icplib.models.linear import LinearModel
 
 WINDOWS = np.array([2, 8, 32])  # rows; the short sees a series, the long faint but large clusters
 CLEAR = 1e-4  # for each window, so that the order of independent rows almost never matters
@@ -26,13 +26,17 @@ FAINT_ROWS = 36  # in a block, at least, if the correlation is too faint to show
 CLIP = 3  # standard deviations, so that two neighbouring outliers prove nothing
 
 
-def with_blocks(model: LinearModel) -> Rows | None:
+def with_blocks(model: Model) -> Rows | None:
     """The rows in blocks of `time`, or of the table's order if that shows dependence."""
     data, rows = model.data, model.data.rows
     unfit = len(data.columns) > min(len(rows), WIDEST)  # no set could hold them all
     if rows.time is None and (rows.dependent or data.independent or unfit):
         return None
-    residuals = model.y - model.predict(model.coefficients(data.everything[None], "pooled"))[0]
+    if data.target.family.glm:  # least squares shows the dependence as well, and is quicker
+        fit = model.linear.coefficients(data.everything[None], "pooled")
+        residuals = model.linear.y - model.linear.predict(fit)[0]
+    else:
+        (residuals,) = model.scores(data.everything).errors
     if rows.time is None and not (
         _shows_order(data, residuals, rows.environment)
         and _shows_order(data, residuals, _ties(data))

@@ -21,6 +21,7 @@ from icplib.results.options import Options
 from icplib.results.result import Result
 from icplib.results.tolerances import MULTIPLE, search_again, tolerance_of
 from icplib.search.blocks import MOST_BOUNDED, Blocks
+from icplib.search.budget import BudgetError
 from icplib.search.questions import Search
 
 if TYPE_CHECKING:
@@ -47,7 +48,15 @@ def analyse(
     """
     if options.tolerance == "auto":
         result = analyse(data, replace(options, tolerance=0.0), screen, subset)
-        return by_rule(result) if result.verdict == "rejected" else replace(result, options=options)
+        if result.verdict != "rejected":
+            return replace(result, options=options)
+        try:
+            return by_rule(result)
+        except BudgetError:
+            raise BudgetError(
+                f"No set is invariant, and choosing a tolerance needs more than a `budget` of "
+                f"{options.budget:g} s. {options.narrower()}; or give `tolerance` as a number."
+            ) from None
     if options.screen is None:
         return _adapting(data, options, search)
     from icplib.lasso.screening import Screen  # loads scikit-learn
