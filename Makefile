@@ -46,7 +46,7 @@ studies: $(READY)
 	"$(BIN)/python" -m icpbook.full $(STUDY) $(if $(WORKERS),--workers $(WORKERS)) $(if $(CLUSTER),--cluster $(CLUSTER))
 
 bench: $(READY)
-	"$(BIN)/python" -m tools.bench $(BENCH) $(AT_ONCE)
+	ICPBOOK_DATA="$(DATA)" "$(BIN)/python" -m tools.bench $(BENCH) $(AT_ONCE)
 
 assignments: $(READY)
 	"$(BIN)/python" -m tools.assignments.release $(ASSIGNMENT) $(if $(COURSE),--course "$(COURSE)") --students $(STUDENTS)
