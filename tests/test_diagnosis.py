@@ -234,6 +234,7 @@ def test_a_large_misfit_does_not_lead_to_the_tolerance():
 def test_the_weight_of_a_diamond_shows_an_interaction():
     diamonds = real("ggplot2", "diamonds", "carat cut x y z price table")
     text = words(icplib.icp(diamonds, "carat", "cut", test="deviance").diagnose(budget=0))
+    assert "joint effects of" in words(icplib.icp(diamonds, "carat", "cut").diagnose(budget=0))
     assert "joint effects of" in text and 'test="auto", basis="auto"' in text and "np.log" in text
 
 
@@ -263,10 +264,10 @@ def test_an_effect_of_the_target_gets_no_innocent_environment_blamed():
         assert "child" not in diagnosis.predictors and findings(diagnosis)[0] == {1: "level"}
 
 
-def test_sorted_rows_lead_to_the_word_that_they_are_independent():
-    data = simulate(0, sizes=(300,) * 4)
-    data = data.iloc[np.argsort(data.y + np.random.default_rng(1).normal(0, 0.3, 1200))]
-    assert "independent=True" in words(icplib.icp(data, "y", "site").diagnose(budget=0))
+def test_a_misprint_keeps_its_place_when_rows_are_dropped():
+    data = simulate(0).iloc[::-1].reset_index(drop=True)
+    data.loc[:9, "a"], data.loc[500, "y"] = np.nan, 100
+    assert "data.iloc[[500]]" in words(icplib.icp(data, "y", "site", missing="drop").diagnose())
 
 
 def test_a_sum_of_the_predictors_is_called_exact():

@@ -67,7 +67,7 @@ class Diagnosis:
         gross = gross_rows(data)
         self.gross = np.sort(data.rows.position[gross]).tolist()
         self.given = data.with_rows(~gross)  # under the model that the analysis used
-        self.data = data = with_curves(self.given, result.alpha)
+        self.data = data = with_curves(self.given, result)
         self.bends = [data.bends[name] for name in data.bends if name not in self.given.bends]
         self.curved = self.bends[0][0] if self.bends else None
         views = (Comparison(view, result.alpha) for view in model_of(data).views)
@@ -79,10 +79,8 @@ class Diagnosis:
         names = [data.bends.get(name, [name])[-1] for name in data.columns]  # a bend's source
         slope = np.fromiter((None if np.isnan(j) else names[int(j)] for j in steepest), object)
         self.table = table = pd.DataFrame(index=labels(data.environments, "environment"))
-        table["rows"], estimates = (
-            result.data.sizes,
-            (level.round(12) * found.model.unit, slope, spread),
-        )
+        table["rows"] = result.data.sizes
+        estimates = level.round(12) * found.model.unit, slope, spread  # an exact fit shows 0
         for kind, estimate, pvalue in zip(KINDS, estimates, found.pvalues, strict=True):
             table[kind], table[f"{kind}_pvalue"] = estimate, pvalue
         table["differs"] = [", ".join(np.compress(kinds, KINDS)) for kinds in found.differs.T]
@@ -120,7 +118,7 @@ def best_set(result: Result) -> BoolArray:
         if_quick(result.search.largest_pvalue)
         return result.search.best_set
     data = result.data.sample(max(2000, EXAMINED // 10 // (len(result.data.columns) + 4)))
-    model = model_of(data if data.bends else with_curves(data, result.alpha))  # they may hide one
+    model = model_of(data if data.bends else with_curves(data, result))  # they may hide one
     if model.cost(len(data.sizes), passes=len(data.sizes)) * len(data.variables) > 0.1:
         model = model.linear  # since a climb takes several such steps
 
@@ -154,10 +152,10 @@ def gross_rows(data: Dataset) -> BoolArray:
     return gross & (noise[gross] @ noise[gross] > noise @ noise / 2)
 
 
-def with_curves(data: Dataset, alpha: float) -> Dataset:
+def with_curves(data: Dataset, result: Result) -> Dataset:
     """The data with the curves and products that the mean lacks."""
     loose = replace(data, rows=replace(data.rows, cluster=None, block=None))
-    bent = data.with_bends(find_bends(loose, alpha / CHECKS, len(data.bends)))
+    bent = data.with_bends(find_bends(loose, result.alpha / CHECKS, len(result.data.bends)))
     # A few clusters can prove no curve, so among dependent rows any large one counts.
     fits = (model_of(d).fit(d.everything[None], "own").deviance.sum() for d in (bent, data))
     return data if data.rows.dependent and next(fits) > 0.9 * next(fits) else bent

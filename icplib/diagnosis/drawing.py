@@ -50,14 +50,12 @@ def plot_residuals(diagnosis: Diagnosis, ax: Axes | None) -> Axes:
     if telling := [j for j in map(data.columns.index, wanted) if data.is_numeric[j]]:
         x, label = data.original(telling[0]), as_typed(data.columns[telling[0]])
     elif data.columns:
-        x, label = (
-            model.origin + model.unit * scores.eta[0],
-            "fitted value" + " (link scale)" * (not target.family.linear),
-        )
+        x = model.origin + model.unit * scores.eta[0]
+        label = "fitted value" if target.family.linear else "linear predictor"
     else:
         x, label = data.rows.position.astype(float), "row"
     y, marked = model.unit * scores.errors[0], marked[: len(STYLES)]
-    names = [as_typed(data.environments[e]) for e in marked]
+    names = ["the rest" if len(marked) else "all", *map(as_typed, diagnosis.table.index[marked])]
     groups = [~np.isin(data.rows.environment, marked), *(data.rows.environment == marked[:, None])]
     lines = []
     for kept, (colour, marker) in zip(groups, [(GREY, "."), *STYLES], strict=False):
@@ -68,9 +66,7 @@ def plot_residuals(diagnosis: Diagnosis, ax: Axes | None) -> Axes:
         means = np.transpose([(x[part].mean(), y[part].mean()) for part in bins])
         lines += ax.plot(*means, color=colour, marker=marker, markersize=4, zorder=3)
     ax.axhline(0, color="black", linewidth=0.8)
-    ax.legend(
-        lines, ["the rest" if names else "all", *names], ncols=2, fontsize="small", loc="best"
-    )
+    ax.legend(lines, names, ncols=2, fontsize="small", loc="best")
     name = target.name if target.family.glm else scale_of(target)
     ax.set(xlabel=label, ylabel=f"residual of {as_typed(name)}")
     ax.set_title("The residuals and their local means")

@@ -102,8 +102,6 @@ def _advice(diagnosis: Diagnosis) -> Iterator[str]:
         yield Markup(f"{options.narrower()}; or raise `budget`.")
     elif not accepted or any(barely_passes(diagnosis.pvalue, result.alpha)):
         yield from _remedies(diagnosis) if differs or not steps else ()
-    elif data.rows.block is not None and data.rows.time is None:
-        yield Markup("If the rows are only sorted, and are no series, say `independent=True`.")
     else:
         yield "To name more causes, add rows, or environments that move the candidates differently."
 
