@@ -19,6 +19,7 @@ parts:
       - file: notebooks/college
       - file: notebooks/assumptions
       - file: notebooks/dependent-rows
+      - file: notebooks/ratings-survival
       - file: notebooks/hidden-variables
       - file: notebooks/ancestors
       - file: notebooks/shift
