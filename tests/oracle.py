@@ -73,36 +73,35 @@ def confint(data, accepted, columns, alpha, shape, robust):
 
 
 def calibrated(data, members):
-    """The default test for a continuous target, on full-rank numeric data, with n x n matrices."""
-    y, n, k = data["y"].to_numpy(), len(data), len(members)
-    d = design(data, members).to_numpy()
+    """The default test for a continuous target, on full-rank numeric data."""
+    y, d = data["y"].to_numpy(), design(data, members).to_numpy()
     dummies = pd.get_dummies(data["environment"], dtype=float).to_numpy()
+    first = min(1, 10 * pretest([(d[g > 0], y[g > 0]) for g in dummies.T]))
+    if first <= 1e-12:
+        return first
+    *three, even = f_tests(y, d, dummies, weigh=False)
+    if even <= 0.05 or len(y) < max(1000, 50 * len(members)):
+        *three, _ = f_tests(y, d, dummies, weigh=True)
+    return min(first, *(np.sort(three) * [3, 1.5, 1]))
 
-    def hat(x):
-        return x @ np.linalg.pinv(x, rcond=1e-9)
 
-    r = y - hat(d) @ y
-    columns = [stats.zscore(t) for t in [*d.T[1:], *([y - r] if k > 1 else [])]]
-    count = np.clip(round(n ** (1 / 3) / 2.5), 1, 6)
+def hat(x):
+    return x @ np.linalg.pinv(x, rcond=1e-9)
+
+
+def f_tests(y, d, dummies, weigh):
+    """For levels, coefficients, spreads and even noise, with n x n matrices."""
+    n, r = len(y), y - hat(d) @ y
+    columns = [stats.zscore(t) for t in [*d.T[1:], *([y - r] if d.shape[1] > 2 else [])]]
+    count = np.clip(round(n ** (1 / 3) / 2.5), 1, 6) if weigh else 1
     knots = [-2 + 4 * j / (count + 1) for j in range(1, count + 1)]
-    outer = [2.0, 2.6] * (n > 1500) + [1.7, 2.3, 3.0] * (n > 5000)
+    outer = ([2.0, 2.6] * (n > 1500) + [1.7, 2.3, 3.0] * (n > 5000)) * weigh
     tails = [np.abs(t - side * c) for t in columns[-1:] for c in outer for side in (-1, 1)]
     b = np.column_stack([d, *(np.abs(t - c) for t in columns for c in knots), *tails])
-    projection = hat(b)
-    rank = round(projection.trace())
-    eta = np.full(n, np.log(np.abs(r).mean()))
-    for _ in range(8):
-        v = np.minimum(np.abs(r) * np.exp(-eta), 4)
-        v = v / v.mean() - 1
-        eta += projection @ v
-        noise = (rank - 1) * np.sum((v - projection @ v) ** 2) / (n - rank)
-        if np.sum((projection @ v) ** 2) <= 2 * noise:
-            break
-    eta -= eta.mean()
-    w = np.exp(-np.clip(max(0, 1 - noise / max(eta @ eta, 1e-12)) * eta, -4, 4))
 
+    w = weights(r, hat(b)) if weigh else np.ones(n)
     wd = w[:, None] * d
-    u = (w * y - hat(wd) @ (w * y)) / np.sqrt(1 - hat(wd).diagonal())
+    u = (w * y - hat(wd) @ (w * y)) / np.sqrt(1 - weigh * hat(wd).diagonal())
     z = np.clip(u, -2.5 * np.abs(u).mean(), 2.5 * np.abs(u).mean())
     z -= z.mean()
     pooled, levels = ols(wd, z), ols(np.hstack([wd, w[:, None] * dummies]), z)
@@ -116,23 +115,36 @@ def calibrated(data, members):
     kurtosis = max(0, stats.kurtosis(np.abs(z)))
     c = 1 + kurtosis * np.sum((dummies @ (1 / sizes) - 1 / n) ** 2) / (2 * df)
     p_scale = stats.f.sf((plain[0] - wider[0]) / df / (wider[0] / wider[1]), df / c, wider[1])
-    simes = min(np.sort([p_level, f_test(pooled, apart), p_scale]) * [3, 1.5, 1])
-    return min(simes, 10 * screen([(d[g > 0], y[g > 0]) for g in dummies.T]))
+    return p_level, f_test(pooled, apart), p_scale, f_test(ols(d[:, :1], np.abs(z)), plain)
 
 
-def screen(environments):
-    k = environments[0][0].shape[1] - 1
-    large = [(d, y) for d, y in environments if len(y) >= k + 11]
-    if len(large) < 2:
+def weights(r, projection):
+    n, rank = len(r), round(projection.trace())
+    eta = np.full(n, np.log(np.abs(r).mean()))
+    for _ in range(8):
+        v = np.minimum(np.abs(r) * np.exp(-eta), 4)
+        v = v / v.mean() - 1
+        eta += projection @ v
+        noise = (rank - 1) * np.sum((v - projection @ v) ** 2) / (n - rank)
+        if np.sum((projection @ v) ** 2) <= 2 * noise:
+            break
+    eta -= eta.mean()
+    return np.exp(-np.clip(max(0, 1 - noise / max(eta @ eta, 1e-12)) * eta, -4, 4))
+
+
+def pretest(environments):
+    large = [(d, y) for d, y in environments if len(y) > 10]
+    if (m := len(large)) < 2:
         return 1.0
-    rows, targets = [], []
-    for d, y in large:
-        own = sm.OLS(y, d).fit()
-        c = max([3, *(stats.kurtosis(t, fisher=False) for t in d.T[1:])])
-        c *= min(1, (k + 6) / max(3 * k, 1))
-        slopes = (d - d.mean(axis=0)) / np.sqrt(c * own.scale)
-        rows += [d.mean(axis=0) * np.sqrt(len(y) / own.scale), *slopes]
-        targets += [y.mean() * np.sqrt(len(y) / own.scale), *(slopes @ own.params)]
-    statistic = sm.OLS(np.array(targets), np.array(rows)).fit().ssr
-    df = (len(large) - 1) * (k + 1)
-    return stats.f.sf(statistic / df, df, min(len(y) for _, y in large) - k - 1)
+    d, y = map(np.concatenate, zip(*large, strict=True))
+    sizes = np.array([len(own) for _, own in large])
+    pooled, within = ols(d, y), ols(np.hstack([d, np.eye(m).repeat(sizes, axis=0)]), y)
+    rss, df = np.transpose([ols(*own) for own in large])
+    shares = (1 - sizes / len(y)) / (m - 1)
+    variance = np.sqrt(shares @ ((rss + 2 * within[0] / within[1]) / (df + 2)) ** 2)
+    each = np.array([stats.kurtosis(x[:, 1:], fisher=False) for x, _ in large])
+    kurtosis = np.sqrt(shares @ each**2)
+    variance *= max([3, *kurtosis]) / 3
+    gains = pooled[0] - np.array([within[0], rss.sum()])
+    dfs = np.array([m - 1 + 3, (m - 1) * (d.shape[1] + 5)])
+    return stats.f.sf(gains / dfs / variance, dfs, 1 / np.sum(shares**2 / (df + 2))).min()

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import icplib
 from icpbook.extensions import curved
 from icpbook.knockouts import knockout_screen
 from icplib.data.validation import check_data
 from icplib.invariance.chow import Chow
-from icplib.invariance.outliers import OutlierChow
 from icplib.models.linear import LinearModel
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -126,12 +126,17 @@ def test_suspects_give_the_same_pvalues_as_a_fit_for_every_row(seed):
     model = LinearModel(check_data(x, y, environment, always=[1] * (seed > 5)))
     p = len(model.data.variables)
     sets = (np.arange(2**p)[:, None] >> np.arange(p) & 1).astype(bool)
-    expected = Chow(model).pvalues(sets)
-    np.testing.assert_allclose(OutlierChow(model).pvalues(sets), expected, rtol=1e-6)
-    one_by_one = [OutlierChow(model).pvalues(members[None]).item() for members in sets]
+    pooled, others = model.fit(sets, "pooled"), model.fit(sets, "others")
+    df = model.data.sizes[:, None] - (pooled.rank - others.rank)
+    rest = len(y) - model.data.sizes[:, None] - others.rank
+    ratio = (pooled.deviance / others.deviance - 1) * rest / np.maximum(df, 1)
+    tails = np.where(df > 0, stats.f.sf(ratio, np.maximum(df, 1), rest), 1)
+    expected = np.minimum(1, len(sizes) * tails.min(axis=0))
+    np.testing.assert_allclose(Chow(model).pvalues(sets), expected, rtol=1e-6)
+    one_by_one = [Chow(model).pvalues(members[None]).item() for members in sets]
     np.testing.assert_allclose(one_by_one, expected, rtol=1e-6)
-    assert ((OutlierChow(model).pvalues(sets, 0.05) > 0.05) == (expected > 0.05)).all()
-    test = OutlierChow(model)
+    assert ((Chow(model).pvalues(sets, 0.05) > 0.05) == (expected > 0.05)).all()
+    test = Chow(model)
     for required in sets[:: len(sets) // 8]:
         allowed = required | (rng.random(p) < 0.5)
         inside = (sets >= required).all(axis=1) & (sets <= allowed).all(axis=1)

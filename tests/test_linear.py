@@ -51,9 +51,10 @@ def test_default_matches_its_plain_version(kind):
             assert ours.pvalue == pytest.approx(expected, rel=1e-8)
 
 
-def test_default_matches_its_plain_version_with_outer_knots():
+@pytest.mark.parametrize("slope", [0, 1])  # without weights, and with outer knots
+def test_default_matches_its_plain_version_on_a_long_table(slope):
     data = standard_workload(3, 0, rows=520, environments=3).data
-    data["y"] += np.random.default_rng(0).standard_t(4, len(data)) * (1 + data["x0"].abs())
+    data["y"] += np.random.default_rng(0).standard_t(4, len(data)) * (1 + slope * data["x0"].abs())
     ours = icplib.invariance_test(data, "y", "environment", basis="linear").pvalue
     assert ours == pytest.approx(oracle.calibrated(data, data.columns[:3]), rel=1e-8)
 

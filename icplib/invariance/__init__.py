@@ -14,7 +14,6 @@ from icplib.invariance.dependent import DependentTest
 from icplib.invariance.deviance import Deviance
 from icplib.invariance.gcm import GCM
 from icplib.invariance.hidden import HiddenTest
-from icplib.invariance.outliers import MANY_SINGLES, OutlierChow
 from icplib.invariance.residual import ResidualTest
 from icplib.invariance.score import ScoreTest
 from icplib.invariance.tolerant import TolerantTest
@@ -36,13 +35,9 @@ def _default(model: Model) -> ModelTest:
     return ScoreTest(model) if family.kind.known_dispersion else Deviance().bind(model)
 
 
-def _chow(model: LinearModel) -> ModelTest:
-    return (OutlierChow if (model.data.sizes == 1).sum() >= MANY_SINGLES else Chow)(model)
-
-
 TESTS: dict[str, Callable[[Any], ModelTest]] = {
     "auto": _default,
-    "chow": _chow,
+    "chow": Chow,
     "residual": ResidualTest,
     "deviance": Deviance().bind,
     "deviance-loo": Deviance(leave_one_out=True).bind,

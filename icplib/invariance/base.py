@@ -34,7 +34,7 @@ class ModelTest(Test):
         """The most columns in a set that these rows can test."""
         return int(self.data.sizes.max()) - 2
 
-    def influence(self, required: BoolArray, allowed: BoolArray) -> FloatArray:
+    def influence(self, required: Sets, allowed: Sets) -> FloatArray:
         return self.model.linear.influence(required, allowed)
 
     def mean_model(self, members: BoolArray) -> Model:

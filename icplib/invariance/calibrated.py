@@ -8,7 +8,7 @@ import numpy as np
 from icplib.arrays import BoolArray, FloatArray, Sets
 from icplib.data.dataset import Target
 from icplib.invariance.base import ModelTest
-from icplib.invariance.pretest import CoefficientPretest, LevelPretest
+from icplib.invariance.pretest import Pretest
 from icplib.invariance.scale_model import knots_for
 from icplib.invariance.weighted import WeightedTests
 from icplib.limits import MOST_CELLS
@@ -21,7 +21,10 @@ from icplib.models.work import price
 
 PRETEST_SHARE = 0.1  # of alpha; the pretest is so cautious that it spends far less
 MOST_VALUES = MOST_CELLS // 2  # rows times a set's columns; its scale model is up to 7 times that
-WIDE = 12  # columns of one variable, past which its slopes are too many for a useful pretest
+EVEN = 0.05  # above this p-value, the noise does not follow the predictors, and needs no weights
+FEWEST_ROWS = 1000  # with fewer, unevenness that matters could escape that test
+ROWS_A_COLUMN = 50  # with fewer, the rows' leverage matters
+UNWEIGHTED = 0.15  # the share of the work that is left without weights
 
 
 class CalibratedTest(ModelTest):
@@ -30,7 +33,8 @@ class CalibratedTest(ModelTest):
     The noise may have any shape, and a variance that depends on the predictors, so long as both
     are the same in every environment. Rows are weighted by a fitted standard deviation and
     their residuals clipped; three F tests are then combined by Simes' rule. A pretest on the
-    cross-products rejects most sets before any residual is computed. The level is approximate.
+    cross-products rejects most sets before any residual is computed, and a long table gets no
+    weights if its noise shows no need of them. The level is approximate.
     """
 
     name = "calibrated"
@@ -45,48 +49,36 @@ class CalibratedTest(ModelTest):
             logs = np.log(self.data.y) - (0 if offset is None else offset)
             model = LinearModel(replace(self.data, target=Target("log", logs)))
         self.linear = model = model.linear
-        self._pretests = Cache()
+        self._pretests, self._efforts = Cache(), [1.0]
         n, columns = self.data.x.shape
         environments = len(self.data.sizes)
         typical = min(columns, 4 + columns / 2, 50)
         per_row = (len(knots_for(n, outer=True)) + 2) * (typical + 1) * (1 + typical / 12)
         self.cost = price(steps=60 + 10 * environments, values=n * per_row)
-        self.bound_cost = model.bound_cost(environments) + price(steps=2, values=20 * columns**2)
+        self.bound_cost = model.bound_cost(environments) + price(steps=2)
 
     @property
     def capacity(self) -> int:
         return min(super().capacity, MOST_VALUES // self.linear.n)
 
     @cached_property
-    def wide(self) -> BoolArray:
-        """The columns of splines and of large categoricals."""
-        data, many = self.data, self.data.widths > WIDE
-        dummies = many & ~data.is_numeric if many.any() else many
-        return np.where(data.is_bend, data.splines, dummies)
-
-    @cached_property
-    def coefficients(self) -> CoefficientPretest:
-        return CoefficientPretest(self.linear)
-
-    @cached_property
-    def levels(self) -> LevelPretest:
-        return LevelPretest(self.linear)
+    def pretest(self) -> Pretest:
+        return Pretest(self.linear)
 
     def bounds(self, required: Sets, allowed: Sets) -> FloatArray:
         if np.array_equal(required, allowed):  # the search asks about a single set several times
-            return self._pretests.get(required, lambda new: self._pretest(new, new))
-        return self._pretest(required, allowed)
-
-    def _pretest(self, required: Sets, allowed: Sets) -> FloatArray:
-        # A set with a wide variable has too many slopes to compare, so its levels are compared.
-        data, bounds = self.data, np.zeros(len(required))
-        if (narrow := ~(data.columns_of(required) @ self.wide)).any():
-            others = allowed[narrow] & (data.by_variable(self.wide) == 0)
-            bounds[narrow] = self.coefficients.bounds(required[narrow], others)
-        if (wide := data.columns_of(allowed) @ self.wide).any():
-            levels = self.levels.bounds(required[wide], allowed[wide])
-            bounds[wide] = np.maximum(bounds[wide], levels)
+            bounds = self._pretests.get(required, lambda new: self.pretest.bounds(new, new))
+        else:
+            bounds = self.pretest.bounds(required, allowed)
         return np.minimum(1, bounds / PRETEST_SHARE)
+
+    def pvalues(self, sets: Sets, floor: float | FloatArray = 0.0) -> FloatArray:
+        """Where the pretest leaves no doubt, its p-value stands, and the rows are not read."""
+        return super().pvalues(sets, np.maximum(floor, SMALLEST))
+
+    def work(self, sets: Sets) -> float:
+        """Whether a set needs weights shows only in the act, so the latest ones stand for it."""
+        return super().work(sets) * float(np.mean(self._efforts[-20:])) * (1 + 2 / len(sets))
 
     def ceilings(self, sets: Sets, floor: float | FloatArray) -> FloatArray:
         return self.bounds(sets, sets)
@@ -96,7 +88,14 @@ class CalibratedTest(ModelTest):
 
     def compute(self, sets: Sets) -> FloatArray:
         """The three F tests' p-values, combined by Simes' rule."""
-        takes, parts = self.data.columns_of(sets), np.empty((len(sets), 3))
-        for group in alike(takes, MOST_VALUES // 10 // self.linear.n):
-            parts[group] = WeightedTests(self.linear, takes[group]).pvalues()
-        return (np.sort(parts) * [3, 1.5, 1]).min(axis=1)
+        takes, parts, n = self.data.columns_of(sets), np.zeros((len(sets), 4)), self.linear.n
+        slopes = self.linear.coefficients(sets, "pooled")[0, :, 1:]
+        long = n >= np.maximum(FEWEST_ROWS, ROWS_A_COLUMN * takes.sum(axis=1))
+        for weigh in False, True:
+            needy = parts[:, 3] <= EVEN  # untested so far, or uneven
+            chosen = np.flatnonzero(needy if weigh else long)
+            for group in alike(takes[chosen], MOST_VALUES // 10 // n):
+                i = chosen[group]
+                parts[i] = WeightedTests(self.linear, takes[i], weigh).pvalues(slopes[i])
+        self._efforts.append(np.mean(UNWEIGHTED * long + needy))
+        return (np.sort(parts[:, :3]) * [3, 1.5, 1]).min(axis=1)

@@ -7,7 +7,7 @@ mean. Arrays have a row for each set of a batch.
 import numpy as np
 
 from icplib.arrays import BoolArray, FloatArray, IntArray
-from icplib.data.dataset import ALWAYS, Dataset, standardise
+from icplib.data.dataset import ALWAYS, Dataset
 from icplib.models.factors import cholesky_root
 from icplib.models.tails import f_tail
 
@@ -30,15 +30,13 @@ def hinges(values: FloatArray, knots: FloatArray, out: FloatArray | None = None)
 
 
 class SharedBasis:
-    """The part of the basis that sets can share: all but the hinges of the fitted mean."""
+    """All of the basis but the fitted mean's hinges. If not `fine`, the only knot is the centre."""
 
-    def __init__(self, data: Dataset, columns: IntArray) -> None:
-        self.data, n = data, len(data.y)
-        straight = (
-            (data.widths == 1) | (data.owner == ALWAYS) | (not data.splines)
-        )  # a spline needs no hinges
-        numeric = columns[(data.is_numeric & straight)[columns]]
-        knots, k = knots_for(n), 1 + len(columns)
+    def __init__(self, data: Dataset, columns: IntArray, fine: bool = True) -> None:
+        self.data, n, k = data, len(data.y), 1 + len(columns)
+        knots, self.mean_knots = (knots_for(n if fine else 1, outer) for outer in (False, True))
+        spline = (data.widths > 1) & (data.owner != ALWAYS) & data.splines  # it needs no hinges
+        numeric = columns[(data.is_numeric & ~spline)[columns]]
         self.source = np.append(columns, numeric.repeat(len(knots)))  # of each row after the 1
         self.rows = np.empty((1 + len(self.source), n))
         self.rows[0], self.rows[1:k] = 1, data.x.T[columns]
@@ -47,29 +45,15 @@ class SharedBasis:
         self.sums = data.rows.sums(self.rows)
 
 
-def basis_of(data: Dataset, fitted: FloatArray) -> FloatArray:
-    """The whole basis of the set of all variables, with this fitted mean: (basis, rows)."""
-    fitted, shared = fitted[None].copy(), SharedBasis(data, np.arange(len(data.columns)))
-    standardise(fitted)
-    return np.vstack([shared.rows, *hinges(fitted, knots_for(len(data.y), outer=True))])
-
-
 class ScaleModel:
     """The bases of the sets `takes`, whose standardised fitted means are `fitted`."""
 
     def __init__(self, shared: SharedBasis, takes: BoolArray, fitted: FloatArray) -> None:
         (count, n), width = fitted.shape, len(shared.rows)
-        knots = knots_for(n, outer=True)
-        self.data, self.shared, self.own = shared.data, shared, hinges(fitted, knots)
+        self.data, self.shared, self.own = shared.data, shared, hinges(fitted, shared.mean_knots)
         across = (self.own.reshape(-1, n) @ shared.rows.T).reshape(count, -1, width)
-        # For knots a ≤ b, |f − a| |f − b| = (f − a)(f − b) + (f − a) |f − b| − (f − b) |f − a|.
-        mixed = self.own @ fitted[..., None] - across[..., :1] * knots
-        own = np.sign(knots - knots[:, None]) * (mixed.mT - mixed)
-        own += np.vecdot(fitted, fitted)[:, None, None] + n * np.outer(knots, knots)
-
-        gram = np.empty((count, width + len(knots), width + len(knots)))
-        gram[:, :width, :width], gram[:, width:, width:] = shared.gram, own
-        gram[:, width:, :width], gram[:, :width, width:] = across, across.mT
+        common = np.broadcast_to(shared.gram, (count, width, width))
+        gram = np.block([[common, across.mT], [across, self.own @ self.own.mT]])
         held = np.ones(gram.shape[:2], bool)
         held[:, 1:width] = takes[:, shared.source]
         self.root, self.rank = cholesky_root(gram, held)
@@ -110,8 +94,8 @@ class ScaleModel:
         log_weights *= np.maximum(0, 1 - noise / signal)[:, None]  # James and Stein's shrinkage
         return np.exp(log_weights.clip(-4, 4, out=log_weights), out=log_weights)
 
-    def pvalues(self, sizes: FloatArray) -> FloatArray:
-        """Levene's F test: do the environments explain the residuals' sizes beyond the basis?"""
+    def pvalues(self, sizes: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Levene's F tests: do the environments explain the sizes beyond the basis? Does it?"""
         rows, sums, n = self.data.sizes, self.data.rows.sums, sizes.shape[1]
         centred = sizes - sizes.mean(axis=1, keepdims=True)
         fit, total = self.coordinates(centred), np.vecdot(centred, centred)
@@ -133,4 +117,5 @@ class ScaleModel:
         squares = np.square(centred, out=centred)
         kurtosis = np.maximum(0, n * np.vecdot(squares, squares) / (total**2 + 1e-300) - 3)
         widening = 1 + kurtosis * (rows * (1 / rows - 1 / n) ** 2).sum() / np.maximum(2 * added, 1)
-        return f_tail(gain / widening, rss - gain, added / widening, n - self.rank - added)
+        beyond = f_tail(gain / widening, rss - gain, added / widening, n - self.rank - added)
+        return beyond, f_tail(total - rss, rss, self.rank - 1, n - self.rank)

@@ -13,50 +13,54 @@ CLIP_SIZES = 2.5  # times the residuals' mean size: two standard deviations of G
 
 
 class WeightedTests:
-    """For the sets `takes` (sets, columns), which share a design. Arrays have a row for each."""
+    """For the sets `takes` (sets, columns), which share a design. Arrays have a row for each.
 
-    def __init__(self, model: LinearModel, takes: BoolArray) -> None:
-        self.model, self.data, self.takes = model, model.data, takes
+    If not `weigh`, all rows count alike and the scale model is coarse: several times less work.
+    """
+
+    def __init__(self, model: LinearModel, takes: BoolArray, weigh: bool) -> None:
+        self.model, self.data, self.takes, self.weigh = model, model.data, takes, weigh
         self.columns = np.flatnonzero(takes.any(axis=0))
-        self.shared = SharedBasis(self.data, self.columns)
-        self.design = Design(self.shared.rows[: 1 + len(self.columns)], len(takes))
+        self.shared = SharedBasis(self.data, self.columns, weigh)
+        x = self.shared.rows[: 1 + len(self.columns)]
+        self.design = Design(x, len(takes) * weigh)
+        self.grams = grouped(x, x, self.data.rows.slices)[:, None]
 
-    def pvalues(self) -> FloatArray:
-        """Each set's p-values for equal levels, equal coefficients and equal spreads."""
-        cells = len(self.shared.rows) ** 2 + len(self.data.sizes) * len(self.design.x) ** 2
-        return np.vstack([*map(self._pvalues, batches(self.takes, (self.model.n + cells) // 2))])
+    def pvalues(self, slopes: FloatArray) -> FloatArray:
+        """From the pooled slopes: p-values for equal levels, coefficients, spreads; even noise."""
+        cells = len(self.shared.rows) ** 2 + self.grams.size + self.model.n
+        groups = batches(np.arange(len(slopes)), cells // 2)
+        return np.vstack([self._pvalues(self.takes[i], slopes[i][:, self.columns]) for i in groups])
 
-    def _pvalues(self, takes: BoolArray) -> FloatArray:
+    def _pvalues(self, takes: BoolArray, slopes: FloatArray) -> FloatArray:
         n, x, slices = self.model.n, self.design.x, self.data.rows.slices
         held = np.hstack([np.ones((len(takes), 1), bool), takes[:, self.columns]])
-        pooled = self.model.pooled[0, self.columns]
-        root = inverse_root(only(pooled[:, self.columns], held[:, 1:])) * held[:, 1:, None]
-        fitted = np.vecdot(root, (pooled[:, -1] @ root)[:, None]) @ x[1:]
+        fitted = slopes @ x[1:]
         residuals = self.model.y - fitted
         exact = np.vecdot(residuals, residuals) <= ROUNDING * n
         residuals[exact] = 1  # any stand-in: an exact fit is invariant
         fitted *= np.sqrt(n / np.maximum(np.vecdot(fitted, fitted), ROUNDING**2))[:, None]
-        spread = ScaleModel(self.shared, takes, fitted)
-        weights = spread.weights(residuals)
+        spread, grams = ScaleModel(self.shared, takes, fitted), only(self.grams, held)
 
-        # Refit with those weights, allow for each row's leverage, and clip.
-        precisions = weights**2
-        grams = only(self.design.grams(precisions, slices), held)
-        root = inverse_root(grams.sum(axis=0))
-        inverse = only(root @ root.mT, held)
-        residuals -= np.vecdot(inverse, (residuals * precisions @ x.T)[:, None]) @ x
-        leverage = precisions * self.design.forms(inverse)
-        clipped = residuals * weights / np.sqrt((1 - leverage).clip(1e-8, 1))
-        limit = CLIP_SIZES * np.abs(clipped).mean(axis=1, keepdims=True)
-        clipped = clipped.clip(-limit, limit)
+        if self.weigh:  # refit with the weights, and allow for each row's leverage
+            precisions = (weights := spread.weights(residuals)) ** 2
+            grams = only(self.design.grams(precisions, slices), held)
+            root = inverse_root(grams.sum(axis=0))
+            inverse = only(root @ root.mT, held)
+            residuals -= np.vecdot(inverse, (residuals * precisions @ x.T)[:, None]) @ x
+            leverage = precisions * self.design.forms(inverse)
+            residuals *= weights / np.sqrt((1 - leverage).clip(1e-8, 1))
+        limit = CLIP_SIZES * np.abs(residuals, out=fitted).mean(axis=1, keepdims=True)
+        clipped = residuals.clip(-limit, limit, out=residuals)
         clipped -= clipped.mean(axis=1, keepdims=True)
 
         # Each environment's cross-products of the weighted design, with the clipped residuals last.
         products = np.empty((*grams.shape[:2], len(x) + 1, len(x) + 1))
-        last = grouped(clipped * weights, x, slices) * held
+        last = grouped(clipped * weights if self.weigh else clipped, x, slices) * held
         products[..., :-1, :-1], products[..., -1, :-1], products[..., :-1, -1] = grams, last, last
-        products[..., -1, -1] = self.data.rows.sums(clipped**2).T
-        pvalues = np.column_stack([*self._mean_tests(products), spread.pvalues(np.abs(clipped))])
+        products[..., -1, -1] = self.data.rows.sums(np.square(clipped, out=fitted)).T
+        sizes = np.abs(clipped, out=clipped)
+        pvalues = np.column_stack([*self._mean_tests(products), *spread.pvalues(sizes)])
         return np.maximum(pvalues, exact[:, None])
 
     def _mean_tests(self, products: FloatArray) -> FloatArray:

@@ -10,7 +10,7 @@ from icplib.limits import WORKSPACE
 from icplib.models.base import Fits, Model, Part
 from icplib.models.design import only
 from icplib.models.factors import ROUNDING, inverse_root
-from icplib.models.schur import Solution, regress
+from icplib.models.schur import Solution, influence, regress
 from icplib.models.work import price
 
 CHUNK = 8192  # rows centred at a time, to stay in the processor's cache
@@ -47,26 +47,39 @@ class LinearModel(Model):
     @cached_property
     def pooled(self) -> FloatArray:
         """The centred cross-products of all rows, as a stack of one."""
-        gaps = self.means - self.mean
-        between = gaps.T * self.data.sizes @ gaps
-        return _without_dust((self.own.sum(axis=0) + between)[None], self.rows("pooled"))
+        return self.together(self.data.sizes > 0)[1]
 
     @cached_property
     def others(self) -> FloatArray:
         """For each environment, the centred cross-products of all the others."""
-        sizes, rest = self.data.sizes, self.rows("others")
+        return self.without_each(self.data.sizes > 0)
+
+    def together(self, chosen: BoolArray) -> tuple[FloatArray, FloatArray]:
+        """The means and centred cross-products of some environments, each as a stack of one."""
+        sizes = self.data.sizes * chosen
+        mean = sizes[None] @ self.means / max(sizes.sum(), 1)
+        gaps = self.means - mean
+        products = self.own[sizes > 1].sum(axis=0) + gaps.T * sizes @ gaps
+        return mean, _without_dust(products[None], sizes.sum(keepdims=True))
+
+    def without_each(self, chosen: BoolArray) -> FloatArray:
+        """`others` for some environments. The rest are merged first, since they may be many."""
+        mean, products = self.together(~chosen)
+        means, own = np.vstack([self.means[chosen], mean]), np.vstack([self.own[chosen], products])
+        sizes = np.append(self.data.sizes[chosen], self.data.sizes[~chosen].sum())
+        rest = np.maximum(self.n - sizes, 1)
 
         def around(anchor: int) -> FloatArray:
             # Measured from one of the others' means, a column constant among them stays zero.
-            gaps = self.means - self.means[anchor]
+            gaps = means - means[anchor]
             sums = sum_of_others(sizes[:, None] * gaps)
-            raw = sum_of_others(self.own + sizes[:, None, None] * gaps[:, None] * gaps[..., None])
+            raw = sum_of_others(own + sizes[:, None, None] * gaps[:, None] * gaps[..., None])
             return raw - sums[:, None] * sums[..., None] / rest[:, None, None]
 
-        second, first = np.argsort(sizes)[-2:]
-        products = around(first)
-        products[first] = around(second)[first]
-        return _without_dust(products, rest)
+        order = np.argsort(-sizes)
+        products = around(order[0])
+        products[order[0]] = around(order[:2][-1])[order[0]]
+        return _without_dust(products, rest)[:-1]
 
     def rows(self, part: Part) -> IntArray:
         """The number of rows in each of a part's fits."""
@@ -137,23 +150,10 @@ class LinearModel(Model):
     def _errors(self, sets: Sets, eta: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         return np.ones((1, self.n)), (errors := self.y - eta), errors
 
-    def influence(self, required: BoolArray, allowed: BoolArray) -> FloatArray:
-        """The fall in RSS on adding each variable to `required`, and the rise on dropping it.
-
-        Their geometric mean is large only if both halves of a split get tighter bounds.
-        """
-        columns = np.flatnonzero(self.data.columns_of(allowed))
-        held = self.data.columns_of(required)[columns]
-        gram = self.pooled[0][np.ix_(columns, columns)] + 1e-9 * self.n * np.eye(len(columns))
-        target = self.pooled[0, columns, -1]
-        slopes = np.linalg.solve(gram[np.ix_(held, held)], gram[held])
-        spread = gram.diagonal() - np.einsum("ij,ij->j", slopes, gram[held])
-        adding = (target - target[held] @ slopes) ** 2 / np.maximum(spread, 1e-9 * self.n)
-        inverse = np.linalg.inv(gram)
-        dropping = (inverse @ target) ** 2 / np.abs(inverse.diagonal())
-        noise = 1e-4 * adding.max(initial=0)
-        score = np.sqrt((adding + noise) * (dropping + noise)) * ~held
-        return self.data.by_variable(score, columns)
+    def influence(self, required: Sets, allowed: Sets) -> FloatArray:
+        """For each block, how much each variable's columns matter to the pooled RSS."""
+        scores = influence(self.pooled[0], *map(self.data.columns_of, (required, allowed)))
+        return scores @ (self.data.owner[:, None] == np.arange(len(self.data.variables)))
 
 
 def sum_of_others(values: FloatArray) -> FloatArray:

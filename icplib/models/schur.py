@@ -11,7 +11,10 @@ import numpy as np
 
 from icplib.arrays import BoolArray, FloatArray, IntArray
 from icplib.limits import WORKSPACE
-from icplib.models.factors import COLLINEAR
+from icplib.models.factors import COLLINEAR, ROUNDING, with_ones
+
+RIDGE = 1e-7  # lets collinear columns be inverted, and leaves digits enough to rank them
+FAINT = 2e-4  # of the RSS: what an idle column explains by chance in a few thousand rows
 
 
 class Solution(NamedTuple):
@@ -42,18 +45,15 @@ def regress(
     order = np.argsort(changes / np.power(widths, 3.0), kind="stable")
     order = order[np.asarray(takes.any(axis=1))[order]]
     largest = int(takes.sum(axis=0, dtype=np.int32).max(initial=0))
-    if len(order) > 3 * largest:
-        # Small sets of many columns share little: each gets a small matrix of its own.
+    index, (levels, leaves) = order[:, None], _grow(takes[order], np.zeros(n_sets, np.intp))
+    nodes = np.array([1] + [len(left) + len(taken) for left, taken in levels])
+    side = np.arange(len(order) + 1, 0, -1)
+    if nodes @ side**2.0 > n_sets * (largest + 2) ** 3 / 2:
+        # These sets share so little that each is better off with a small matrix of its own.
         index = np.argsort(~takes, axis=0, kind="stable")[:largest]
         levels, leaves = _grow(np.take_along_axis(takes, index, 0), np.arange(n_sets))
-    else:
-        index = order[:, None]
-        levels, leaves = _grow(takes[order], np.zeros(n_sets, np.intp))
-
-    depth = len(index)
-    nodes = np.array([index.shape[1]] + [len(left) + len(taken) for left, taken in levels])
-    side = np.arange(depth + 1, 0, -1)
-    cells = (nodes * side * (side + 2 * depth * coefficients)).max() * len(products)
+        nodes, side = np.full(largest + 1, n_sets), side[-largest - 1 :]
+    cells = (nodes * side * (side + 2 * len(index) * coefficients)).max() * len(products)
     if cells > WORKSPACE and n_sets > 1:
         chunks = np.array_split(takes, min(n_sets, cells // WORKSPACE + 1), axis=1)
         solved = [regress(products, chunk.T, max_rank, widths, coefficients) for chunk in chunks]
@@ -68,6 +68,31 @@ def regress(
     elif coefficients:
         np.put_along_axis(full, index[None, :, None], np.array(rest), axis=1)
     return Solution._make([rss, rank, *full])
+
+
+def influence(products: FloatArray, fewest: BoolArray, most: BoolArray) -> FloatArray:
+    """The fall in RSS on adding each column to `fewest`, and the rise on dropping it from `most`.
+
+    Their geometric mean is large only if both halves of a split block get tighter bounds. The
+    rise counts twice, which gave the shortest proofs.
+    """
+    gram = products + np.diag(RIDGE * products.diagonal() + ROUNDING)
+    adding = _gains(gram, fewest)[:, :-1]
+    # To drop a column is to take it in the inverse, where the RSS is one over itself.
+    parts, whole = np.hsplit(_gains(np.linalg.inv(gram).astype(float), ~most), [-1])
+    dropping = parts / np.maximum(whole - parts, RIDGE * whole)
+    return np.cbrt((adding * whole + FAINT) * (dropping + FAINT) ** 2) * (most & ~fewest)
+
+
+def _gains(products: FloatArray, takes: BoolArray) -> FloatArray:
+    """For each set, by how much each further column would lower the RSS. The RSS itself is last."""
+    index = np.argsort(~takes, axis=1)[:, : takes.sum(axis=1).max()]
+    held = np.take_along_axis(takes, index, 1)
+    rows = products[index] * held[..., None]
+    slopes = np.linalg.inv(with_ones(products[index[..., None], index[:, None]], held)) @ rows
+    spread = products.diagonal() - np.einsum("sij,sij->sj", rows, slopes)
+    pull = products[-1] - np.einsum("si,sij->sj", rows[..., -1], slopes)
+    return pull**2 / np.maximum(spread, ROUNDING * products.diagonal())
 
 
 Level = tuple[IntArray, IntArray]  # the nodes that leave a column out, and those that take it

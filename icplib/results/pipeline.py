@@ -20,7 +20,7 @@ from icplib.results.guards import guard
 from icplib.results.options import Options
 from icplib.results.result import Result
 from icplib.results.tolerances import MULTIPLE, search_again, tolerance_of
-from icplib.search.blocks import MOST_BOUNDED, Blocks
+from icplib.search.blocks import MOST_BOUNDED, count_subsets
 from icplib.search.budget import BudgetError
 from icplib.search.questions import Search
 
@@ -119,7 +119,7 @@ def search(data: Dataset, options: Options, limit: float) -> tuple[ModelTest, Se
     test, count, size = options.bind(data), len(data.variables), options.max_size
     check_capacity(test, options)
     if count > MOST_BOUNDED:  # without bounds, proving a cause means testing most of the sets
-        sets = Blocks(~data.everything[None], data.everything, count if size is None else size).size
+        sets = count_subsets(count, count if size is None else size)
         if sets > 2 * min(options.budget, 1e9) / min(test.cost, test.bound_cost or np.inf):
             raise DataError(
                 f"{count:,} predictors make far more sets than a `budget` of {options.budget:g} s "

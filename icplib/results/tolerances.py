@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from icplib.arrays import BoolArray, FloatArray, Sets
+from icplib.arrays import FloatArray, Sets
 from icplib.data.dataset import labels
 from icplib.invariance.tolerant import TolerantTest
 from icplib.models.work import price
@@ -39,7 +39,7 @@ class LeastTolerance(Test):
     def bounds(self, required: Sets, allowed: Sets) -> FloatArray:
         return self._bisect(self.test.least_misfit(required, allowed).ceilings)
 
-    def influence(self, required: BoolArray, allowed: BoolArray) -> FloatArray:
+    def influence(self, required: Sets, allowed: Sets) -> FloatArray:
         return self.test.influence(required, allowed)
 
     def _bisect(self, pvalues: Callable[[FloatArray], FloatArray]) -> FloatArray:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from icplib.arrays import BoolArray, FloatArray, Sets
+from icplib.arrays import FloatArray, Sets
 from icplib.models.cache import Cache
 from icplib.models.work import CALL, price
 
@@ -55,9 +55,9 @@ class Test:
         """For each block, an upper bound on the p-values of all sets from required to allowed."""
         return np.ones(len(required))
 
-    def influence(self, required: BoolArray, allowed: BoolArray) -> FloatArray:
-        """For one block, how much each variable matters. The search splits on the largest."""
-        return np.zeros(len(required))
+    def influence(self, required: Sets, allowed: Sets) -> FloatArray:
+        """For each block, how much each variable matters. The search splits on the largest."""
+        return np.zeros(required.shape)
 
     @cached_property
     def _known(self) -> Cache:

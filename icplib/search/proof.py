@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 
 from icplib.arrays import FloatArray, Sets
+from icplib.models.tails import SMALLEST
 from icplib.models.work import CALL
 from icplib.search.blocks import MOST_BOUNDED, MOST_SETS, Walk
 from icplib.search.budget import Budget
@@ -14,8 +15,10 @@ from icplib.search.moves import climb, greedy_path, neighbours
 from icplib.search.state import State
 
 FEW_SETS = 512  # local moves would look at about as many, in some 20 calls
+MANY_SETS = 2**20  # with more, a proof must rest on sharp bounds, and not on quick ones
 LONGEST_PATH = 12  # greedy additions: few targets have more parents
-TURN = 1.0  # nominal seconds on one variable, which is enough to prove most
+TURN = 0.5  # nominal seconds on one variable, which is enough to prove most
+RESTARTS = 1  # climbs from random sets, after each turn: about a quarter of its work
 
 
 def prove(known: State, budget: Budget) -> None:
@@ -38,10 +41,12 @@ def prove(known: State, budget: Budget) -> None:
         _explore(known, j, budget)
     # The variables take turns, so that a hard one cannot use up the others' share.
     turns = [(j, _exhaust(known, j, budget)) for j in np.flatnonzero(known.common).tolist()]
+    rng = np.random.default_rng(0)
     for j, steps in turns:
         until = budget.spent + TURN
         if any(spent > until for spent in steps):
-            turns.append((j, steps))
+            turns.append((j, steps))  # a proof that drags on may be of something false
+            _explore(known, j, budget, rng.random((RESTARTS, len(known.common))) < 0.5)
         else:
             known.proven[j] = known.common[j]
 
@@ -50,17 +55,16 @@ def _exhaust(
     known: State, j: int | None, budget: Budget, cap: int | None = None
 ) -> Iterator[float]:
     """Test all sets that could clear j, or any variable. Each batch yields the work so far."""
-    start = known.block(known.proven, cap)  # sets that omit a proven variable are all rejected
-    if j is not None:
-        start.free[j] = False
-    walk = Walk(known.test, partial(_could_clear, known, j), budget)
+    start = known.block(known.proven, cap, -1 if j is None else j)  # the rest are all rejected
+    apart = known.test.bound_cost is not None and start.size > MANY_SETS
+    walk = Walk(known.test, partial(_could_clear, known, j), budget, apart=apart)
     for sets in walk.batches(start):
         known.evaluate(sets, walk.floor(sets), budget)
         yield budget.spent
 
 
-def _explore(known: State, j: int | None, budget: Budget) -> None:
-    """Look near the best-fitting sets for an accepted one: any, or one that omits j."""
+def _explore(known: State, j: int | None, budget: Budget, starts: Sets | None = None) -> None:
+    """Look near `starts`, or the best-fitting sets, for an accepted one that omits any j."""
     walk = Walk(known.test, partial(_could_clear, known, j), budget)
     allowed = np.arange(len(known.nothing)) != j
     moves = partial(neighbours, allowed=allowed, max_size=known.max_size)
@@ -72,7 +76,7 @@ def _explore(known: State, j: int | None, budget: Budget) -> None:
         scores = walk.ceilings(sets)
         hopeful = np.flatnonzero(scores > known.alpha)
         hopeful = hopeful[np.lexsort([sets[hopeful].sum(axis=1), -scores[hopeful]])]
-        scores[hopeful] = 0
+        scores *= SMALLEST  # any set that is tested in full ranks above the rest
         # A slow test sees only the most hopeful few, in batches that are just worth a call.
         step = max(1, int(4 * CALL / known.test.cost))
         for start in range(0, min(len(hopeful), 16 * step), step):
@@ -82,6 +86,10 @@ def _explore(known: State, j: int | None, budget: Budget) -> None:
                 return None
         return scores
 
+    if starts is not None:
+        for start in starts[starts.sum(axis=1) <= known.max_size]:
+            climb(start & allowed | known.proven, moves, score)
+        return
     if known.smallest is not None and not found():
         climb(known.smallest & allowed, moves, score)
     if not found():

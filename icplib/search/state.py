@@ -42,10 +42,11 @@ class State:
         """Whether each set is accepted."""
         return self.evaluate(sets, self.at_alpha(sets), budget) > self.alpha
 
-    def block(self, required: BoolArray, max_size: int | None = None) -> Blocks:
-        """Every set that holds `required`."""
-        cap = self.max_size if max_size is None else max_size
-        return Blocks(required[None].copy(), ~required, int(cap))
+    def block(self, required: BoolArray, cap: int | None = None, omit: int = -1) -> Blocks:
+        """Every set that holds `required`, has at most `cap` members, and lacks `omit`."""
+        free = np.flatnonzero(~required)
+        cap = self.max_size if cap is None else int(cap)
+        return Blocks(required[None].copy(), free[None, free != omit], cap)
 
     def evaluate(self, sets: Sets, floors: FloatArray, budget: Budget) -> FloatArray:
         """The sets' p-values, exact above `floors`. The search learns from those."""

@@ -8,9 +8,9 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from icplib.arrays import BoolArray, FloatArray, Sets
+from icplib.arrays import FloatArray, Sets
 from icplib.errors import DataError, unknown
-from icplib.models.schur import regress
+from icplib.models.schur import influence, regress
 from icplib.models.work import price
 from icplib.search.blocks import MOST_BOUNDED
 from icplib.search.interface import Test
@@ -71,9 +71,8 @@ class Regressions(Test):
         highest = regress(self.covariances, required).rss.min(axis=0)
         return 1.0 * (lowest <= highest + self.slack)
 
-    def influence(self, required: BoolArray, allowed: BoolArray) -> FloatArray:
-        fits = regress(self.covariances[:1], allowed & ~np.eye(len(allowed), dtype=bool))
-        return fits.rss[0]
+    def influence(self, required: Sets, allowed: Sets) -> FloatArray:
+        return influence(self.covariances[0], required, allowed)
 
 
 class Separation(Test):
