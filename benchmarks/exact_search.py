@@ -1,9 +1,8 @@
 """The exact search with many predictors
 
-The verdict of `icp` on fresh seeds of the standard workload, with the default work budget. A case
-counts as decided if the verdict is not "undecided" and took under a minute. The time is the median
-over all cases. Every run is listed in `icpbook/results/search_times.csv`, which {ref}`fast-search`
-draws.
+The verdict of `icp` on fresh seeds of the standard workload, with the default work budget. The
+budget counts work, so the number decided is the same on every machine. The time is the median over
+all cases. Every run is listed in `icpbook/results/search_times.csv`, which {ref}`fast-search` draws.
 """
 
 import time
@@ -23,26 +22,23 @@ def runs():
     icplib.icp(standard_workload(4, 0).data, "y", "environment")  # imports
     for p in 5, 10, 15, 20, 30, 40, 50:
         yield p, "causalicp", 2000, peer_seconds(standard_workload(p, 2000).data), True
-        for test, cases in ("chow", 20 if p <= 30 else 10), ("auto", 5 if p <= 20 else 4):
-            for seed in range(2000, 2000 + cases):
+        for test in "chow", "auto":
+            for seed in range(2000, 2010):
                 data = standard_workload(p, seed).data
                 start = time.process_time()
                 result = icplib.icp(data, "y", "environment", test=test, progress=False)
                 seconds = time.process_time() - start
-                yield p, test, seed, seconds, result.verdict != "undecided" and seconds < 60
+                yield p, test, seed, seconds, result.verdict != "undecided"
 
 
 def rows():
     times = pd.DataFrame(runs(), columns=["p", "method", "seed", "seconds", "decided"])
     times.to_csv(TIMES, index=False, float_format="%.3g")
     table = []
-    for (test, p), cases in times.query("p >= 30 and method != 'causalicp'").groupby(
-        ["method", "p"]
-    ):
-        seconds = cases["seconds"]
-        note = (
-            f"{cases['decided'].sum()} of {len(cases)} decided; longest run {seconds.max():.3g} s"
-        )
+    for test, p in ("auto", 30), ("auto", 40), ("auto", 50), ("chow", 50):
+        cases = times[(times["method"] == test) & (times["p"] == p)]
+        seconds, decided = cases["seconds"], cases["decided"].sum()
+        note = f"{decided} of {len(cases)} decided; longest run {seconds.max():.3g} s"
         table.append(Row(f'p = {p}, "{test}"', seconds.median(), note=note))
     return table
 

@@ -16,7 +16,7 @@ import icplib
 from benchmarks.harness import Row, seconds
 from icpbook.workload import standard_workload
 
-SEEDS = range(1000, 1009)
+SEEDS = range(4000, 4010)
 
 
 def peer_seconds(data, sample=24):
@@ -41,18 +41,16 @@ def everything(data, test):
 def rows():
     everything(standard_workload(4, 0).data, "auto")  # imports
     table = []
-    for p, test, task, seeds in [
-        (10, "residual", everything, SEEDS),
-        (20, "residual", everything, SEEDS),
-        (10, "auto", verdict, SEEDS),
-        (20, "auto", verdict, SEEDS),
-        (10, "auto", everything, SEEDS),
-        *((10, test, everything, SEEDS) for test in ("chow", "deviance")),
+    for p, test, task in [
+        (10, "residual", everything),
+        (10, "auto", verdict),
+        (20, "auto", verdict),
+        (10, "auto", everything),
     ]:
-        samples = [standard_workload(p, seed).data for seed in seeds]
+        samples = [standard_workload(p, seed).data for seed in SEEDS]
         ours = [seconds(partial(task, data, test), repeat=1) for data in samples]
         theirs = [peer_seconds(data) for data in samples]
-        note = f"{len(seeds)} seeds; slowest {max(ours):.2g} s"
+        note = f"{len(SEEDS)} seeds; slowest {max(ours):.2g} s"
         name = f'p = {p}, "{test}": {task.__name__}'
         table.append(
             Row(name, statistics.median(ours), "causalicp", statistics.median(theirs), note)

@@ -181,7 +181,7 @@ class Walk:
         """The same blocks, with the free variables that matter most first."""
         if (width := blocks.required.shape[1]) > MOST_BOUNDED:
             return blocks
-        leaders = blocks if self.apart else blocks[bounds.argmax(keepdims=True)]
+        leaders = blocks if self.apart else blocks[np.array([bounds.argmax()])]
         self.budget.spend(CALL / 2 + len(leaders) * price(values=15 * width**2))
         influence = self.test.influence(leaders.required, leaders.allowed)
         order = np.argsort(-np.take_along_axis(influence, leaders.free, 1), kind="stable")
