@@ -2,7 +2,7 @@
 
 The verdict of `icp` on fresh seeds of the standard workload, with the default work budget. The
 budget counts work, so the number decided is the same on every machine. The time is the median over
-all cases. Every run is listed in `icpbook/results/search_times.csv`, which {ref}`fast-search` draws.
+all cases. Every run is listed in `icpbook/results/search_times.csv`; {ref}`fast-search` draws it.
 """
 
 import time

@@ -45,14 +45,14 @@ def regress(
     order = np.argsort(changes / np.power(widths, 3.0), kind="stable")
     order = order[np.asarray(takes.any(axis=1))[order]]
     largest = int(takes.sum(axis=0, dtype=np.int32).max(initial=0))
-    index, (levels, leaves) = order[:, None], _grow(takes[order], np.zeros(n_sets, np.intp))
-    nodes = np.array([1] + [len(left) + len(taken) for left, taken in levels])
-    side = np.arange(len(order) + 1, 0, -1)
-    if nodes @ side**2.0 > n_sets * (largest + 2) ** 3 / 2:
-        # These sets share so little that each is better off with a small matrix of its own.
-        index = np.argsort(~takes, axis=0, kind="stable")[:largest]
+    if shared := len(order) <= 3 * largest:  # small sets of many columns share little
+        index, (levels, leaves) = order[:, None], _grow(takes[order], np.zeros(n_sets, np.intp))
+        nodes = np.array([1] + [len(left) + len(taken) for left, taken in levels])
+        shared = nodes @ np.arange(len(nodes), 0, -1) ** 2 <= n_sets * (largest + 2) ** 3 / 2
+    if not shared:  # then each set is better off with a small matrix of its own
+        index, nodes = np.argsort(~takes, axis=0, kind="stable")[:largest], np.array(n_sets)
         levels, leaves = _grow(np.take_along_axis(takes, index, 0), np.arange(n_sets))
-        nodes, side = np.full(largest + 1, n_sets), side[-largest - 1 :]
+    side = np.arange(len(index) + 1, 0, -1)
     cells = (nodes * side * (side + 2 * len(index) * coefficients)).max() * len(products)
     if cells > WORKSPACE and n_sets > 1:
         chunks = np.array_split(takes, min(n_sets, cells // WORKSPACE + 1), axis=1)
