@@ -18,7 +18,7 @@ from icplib.models.base import Model, Part
 from icplib.models.design import Design, alike, batches, only
 from icplib.models.factors import eliminate, invert
 from icplib.models.iterative import COEFFICIENTS, DEVIANCE, RANK, Iterative
-from icplib.models.newton import newton
+from icplib.models.newton import Local, approach, newton
 from icplib.models.scores import Scores
 from icplib.models.work import price
 
@@ -26,7 +26,7 @@ from icplib.models.work import price
 Objective = Callable[[FloatArray, IntArray], tuple[FloatArray, FloatArray, FloatArray]]
 
 SEPARATED = 1e-7  # a row whose score and weight are both below this has been fitted perfectly
-TOGETHER = 2**17  # rows times categories times sets that take their steps together
+TOGETHER = 2**18  # rows times categories times sets that take their steps together
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,8 @@ class Joint(Iterative):
     """A subclass lays out its coefficients as it likes: see `_spread` and `_effects`."""
 
     dispersion, resolution = 1.0, 1e-7
+    #: Whether the first steps gain by single precision, which `_objective` then keeps to.
+    rough = False
 
     def __init__(self, data: Dataset) -> None:
         super().__init__(data)
@@ -85,6 +87,7 @@ class Joint(Iterative):
         kurtosis = 1 / np.maximum(scores.roots**2, SEPARATED**2) - 3
         return scores, kurtosis, 1 / self.data.rows.repeat(self.data.sizes)
 
+    @np.errstate(all="ignore")  # a trial step may overflow; it is then shortened
     def _solve(self, sets: Sets, start: FloatArray, part: Part, chosen: tuple) -> FloatArray:
         fits = np.concatenate([np.zeros((*start.shape[:2], COEFFICIENTS)), start], axis=-1)
         takes = np.insert(self.data.columns_of(sets), 0, True, axis=1)
@@ -96,28 +99,14 @@ class Joint(Iterative):
                 cells = len(rows) * self.count + len(places) ** 2
                 for i in batches(group, cells, TOGETHER):
                     free = self._spread(eliminate(only(x @ x.T, takes[i][:, used]))[1])
-                    objective, at = self._objective(sets[i], x, rows, part), (i[:, None], places)
-                    coef = fit[:, COEFFICIENTS:][at]
-                    fit[i, DEVIANCE] = self._descend(objective, coef, free, self.null[places])
+                    coef = fit[:, COEFFICIENTS:][at := (i[:, None], places)]
+                    if self.rough:
+                        rough = self._objective(sets[i], x.astype(np.float32), rows, part)
+                        approach(_local(rough), coef[None], free[None])
+                    local = _local(self._objective(sets[i], x, rows, part))
+                    fit[i, DEVIANCE] = _descend(local, coef, free, self.null[places])
                     fit[i, RANK], fit[:, COEFFICIENTS:][at] = free.sum(axis=1), coef
         return fits
-
-    def _descend(
-        self, objective: Objective, coef: FloatArray, free: BoolArray, null: FloatArray
-    ) -> FloatArray:
-        """Move `coef` to the least deviances: from `null`, if it starts too far out."""
-
-        def local(trial: FloatArray, sets: IntArray) -> tuple:
-            return tuple(values[None] for values in objective(trial[0], sets))
-
-        with np.errstate(all="ignore"):  # a trial step may overflow; it is then shortened
-            (deviance,), (failed,) = newton(local, coef[None], free[None], 10.0, True)
-            if failed.any():
-                again = np.where(failed[:, None], null, coef)
-                (lower,), _ = newton(local, again[None], free[None], 10.0, True)
-                coef[lower < deviance] = again[lower < deviance]
-                deviance = np.fmin(lower, deviance)
-        return deviance
 
     def _scores(self, sets: Sets, design: Design, used: IntArray, coef: FloatArray) -> Scores:
         takes = np.insert(self.data.columns_of(sets), 0, True, axis=1)
@@ -133,6 +122,21 @@ class Joint(Iterative):
         effects, terms = self._effects(coef), self._errors(sets, self.predict(coef))
         fit = takes[:, used], effects[0][:, used], Model.predict(self, effects)
         return JointScores(self.data.rows, design, used, *fit, *terms, 1.0, 1e-12, variance)
+
+
+def _local(objective: Objective) -> Local:
+    return lambda coef, sets: tuple(part[None] for part in objective(coef[0], sets))  # type: ignore
+
+
+def _descend(local: Local, coef: FloatArray, free: BoolArray, null: FloatArray) -> FloatArray:
+    """Move `coef` to the least deviances: from `null`, if it starts too far out."""
+    (deviance,), (failed,) = newton(local, coef[None], free[None], 1.0, True)
+    if failed.any():
+        again = np.where(failed[:, None], null, coef)
+        (lower,), _ = newton(local, again[None], free[None], 1.0, True)
+        coef[lower < deviance] = again[lower < deviance]
+        return np.fmin(lower, deviance)
+    return deviance
 
 
 def working(errors: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:

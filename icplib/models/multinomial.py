@@ -20,11 +20,13 @@ from icplib.models.linear import LinearModel
 class Multinomial(Joint):
     """A row has a score y - p for each category. The target's `focus` says which one is given."""
 
+    rough = True
+
     def __init__(self, data: Dataset) -> None:
         super().__init__(data)
         counts = np.bincount(self.codes, minlength=self.count) + 0.1  # a sample may lack one
         self.null = np.outer(np.log(counts[1:] / counts[0]), np.eye(1, 1 + len(data.columns)))
-        self.null = self.null.ravel()
+        self.null, self._x = self.null.ravel(), self.design(np.arange(len(data.columns)))
         what = f"The information of {len(data.columns)} columns for {self.count} categories"
         check_cells(len(self.null) ** 2, what, "Merge some, or name fewer `predictors`.", WORKSPACE)
 
@@ -44,15 +46,30 @@ class Multinomial(Joint):
         return views
 
     def predict(self, coef: FloatArray) -> FloatArray:
-        """Each category's chance: (sets, categories, rows)."""
-        lines = super().predict(coef.reshape(len(coef), -1, 1 + len(self.data.columns)))
-        return _chances(lines.reshape(coef.shape[1], self.count - 1, -1))
+        """Each category's chance: (categories, sets, rows)."""
+        groups = self.data.rows.slices if len(coef) > 1 else [slice(None)]
+        each = [self._chances(c, self._x[:, rows]) for c, rows in zip(coef, groups, strict=True)]
+        return np.concatenate(each, axis=-1) if len(each) > 1 else each[0]
+
+    def _chances(self, coef: FloatArray, x: FloatArray) -> FloatArray:
+        """The same for a design. Most of the time goes here, so one array is used throughout."""
+        odds = np.empty((self.count, len(coef), x.shape[1]), x.dtype)
+        lines, far = coef.reshape(len(coef), self.count - 1, -1), -np.log(np.finfo(x.dtype).tiny)
+        np.matmul(lines.swapaxes(0, 1).reshape(-1, len(x)), x, odds[1:].reshape(-1, x.shape[1]))
+        if odds[1:].max() < far / 3 > -odds[1:].min():
+            odds[0] = 1
+            np.exp(odds[1:], odds[1:])
+        else:  # no chance may round to 0
+            odds[0] = 0
+            np.exp(np.maximum(odds - odds.max(axis=0), -0.9 * far), odds)
+        odds *= 1 / odds.sum(axis=0)
+        return odds
 
     def deviances(self, sets: Sets, eta: FloatArray) -> FloatArray:
-        return -2 * np.log(eta[:, self.codes, np.arange(len(self.codes))])
+        return -2 * np.log(np.take_along_axis(eta, self.codes[None, None], axis=0)[0])
 
     def _errors(self, sets: Sets, eta: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        chance = eta[:, self.data.target.focus]
+        chance = eta[self.data.target.focus]
         return working((self.codes == self.data.target.focus) - chance, chance * (1 - chance))
 
     def _spread(self, takes: BoolArray) -> BoolArray:
@@ -63,29 +80,17 @@ class Multinomial(Joint):
         return lines[..., focus - 1, :] if focus else -lines.mean(axis=-2)  # against the others
 
     def _objective(self, sets: Sets, x: FloatArray, rows: IntArray, part: Part) -> Objective:
-        codes, lines, design = self.codes[rows], self.count - 1, Design(x, 10 * len(sets))
-        observed = ((codes == np.arange(1, self.count)[:, None]) @ x.T).ravel()
-        own = codes * len(rows) + np.arange(len(rows))
+        own = (self.codes[rows] == np.arange(self.count)[:, None]).astype(x.dtype)
+        lines, design, observed = self.count - 1, Design(x, 10 * len(sets)), (own[1:] @ x.T).ravel()
 
         def objective(coef: FloatArray, _: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-            count = len(coef)
-            chances = _chances((coef.reshape(-1, len(x)) @ x).reshape(count, lines, -1))
-            deviance = -2 * np.log(chances.reshape(count, -1).take(own, axis=1)).sum(axis=1)
+            count, chances = len(coef), self._chances(coef.astype(x.dtype), x)
             information = np.empty((count, lines, len(x), lines, len(x)))
             for a, b in combinations_with_replacement(range(lines), 2):
-                (block,) = design.grams(chances[:, 1 + a] * ((a == b) - chances[:, 1 + b]))
+                (block,) = design.grams(chances[1 + a] * ((a == b) - chances[1 + b]))
                 information[:, a, :, b] = information[:, b, :, a] = block
-            score = observed - (chances[:, 1:] @ x.T).reshape(count, -1)
+            deviance = -2 * np.log(np.einsum("ksn,kn->sn", chances, own)).sum(axis=1)
+            score = observed - np.hstack(chances[1:] @ x.T)
             return deviance, score, information.reshape(count, len(observed), -1)
 
         return objective
-
-
-def _chances(log_odds: FloatArray) -> FloatArray:
-    """Softmax, with the first category put back. No chance rounds to 0."""
-    odds = np.concatenate([np.zeros_like(log_odds[:, :1]), log_odds], axis=1)
-    if np.abs(log_odds).max() > 300:
-        odds = np.maximum(odds - odds.max(axis=1, keepdims=True), -600)
-    np.exp(odds, out=odds)
-    odds /= odds.sum(axis=1, keepdims=True)
-    return odds
