@@ -33,19 +33,19 @@ def workload(family: str) -> dict:
     return {"data": data.iloc[:, :P], "environment": environment, **outcome}
 
 
-def loop(family: str, arguments: dict, groups: list) -> None:
-    """Fit the sample of sets to each group of rows."""
-    x, y = arguments["data"].to_numpy(), np.asarray(arguments["target"])
-    y = y if family == "cox" else np.unique(y, return_inverse=True)[1]
-    for columns in SAMPLE:
-        for rows in groups:
-            own = x[rows][:, columns]
-            if family == "ordinal":
-                OrderedModel(y[rows], own, distr="logit").fit(method="bfgs", disp=False)
-            elif family == "multinomial":
-                sm.MNLogit(y[rows], sm.add_constant(own)).fit(disp=False)
-            else:
-                sm.PHReg(y[rows], own, arguments["event"][rows]).fit()
+def likelihood(family: str, arguments: dict, columns: list, rows: np.ndarray | slice) -> float:
+    """statsmodels' fit of one set to some rows."""
+    x, y = arguments["data"].to_numpy()[rows][:, columns], np.asarray(arguments["target"])[rows]
+    if family == "cox":
+        return sm.PHReg(y, x, arguments["event"][rows]).fit().llf
+    y = np.unique(y, return_inverse=True)[1]
+    if family == "ordinal":
+        return OrderedModel(y, x, distr="logit").fit(method="bfgs", disp=False).llf
+    return sm.MNLogit(y, sm.add_constant(x)).fit(disp=False).llf
+
+
+def loop(family: str, arguments: dict, groups: list) -> list[float]:
+    return [likelihood(family, arguments, columns, rows) for columns in SAMPLE for rows in groups]
 
 
 def pvalues(arguments: dict, test: str) -> object:
@@ -57,7 +57,7 @@ def rows() -> list[Row]:
     for family, peer in PEERS.items():
         arguments = workload(family)
         pooled, own = (
-            seconds(partial(loop, family, arguments, groups), 1) * 2**P / len(SAMPLE)
+            seconds(partial(loop, family, arguments, groups)) * 2**P / len(SAMPLE)
             for groups in ([slice(None)], [arguments["environment"] == e for e in range(5)])
         )
         for test in "auto", "deviance", "residual":

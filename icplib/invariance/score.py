@@ -6,6 +6,7 @@ from scipy.special import chdtrc
 from icplib.arrays import FloatArray, Sets
 from icplib.invariance.base import ModelTest
 from icplib.models.base import Model
+from icplib.models.cache import Cache
 from icplib.models.design import grouped, only
 from icplib.models.factors import invert
 from icplib.models.scores import Scores
@@ -28,9 +29,22 @@ class ScoreTest(ModelTest):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.cost = price(steps=20 + 10 * len(self.data.sizes)) + model.cost(1, passes=1.5)
+        self._views = [Cache() for _ in model.views]
 
     def compute(self, sets: Sets) -> FloatArray:
-        return self.model.simes(lambda view: view.from_scores(sets, self._pvalues))
+        return self.model.simes(lambda view: self._of(view, sets))
+
+    def ceilings(self, sets: Sets, floor: float | FloatArray) -> FloatArray:
+        ceilings = np.ones(len(sets))
+        for view in self.model.views[:0:-1]:  # one category is often enough to reject a set
+            if (left := ceilings > floor).any():
+                bounds = len(self._views) * self._of(view, sets[left])
+                ceilings[left] = np.minimum(ceilings[left], bounds)
+        return ceilings
+
+    def _of(self, view: Model, sets: Sets) -> FloatArray:
+        known = self._views[view.data.target.focus]
+        return known.get(sets, lambda new: view.from_scores(new, self._pvalues))
 
     def _pvalues(self, scores: Scores) -> FloatArray:
         design, takes, slices = scores.design, scores.takes, scores.rows.slices

@@ -14,10 +14,8 @@ from icplib.data.dataset import Dataset
 from icplib.models.base import Part
 from icplib.models.cache import Cache
 from icplib.models.design import Design
-from icplib.models.joint import Joint, Objective, working
+from icplib.models.joint import FAR, Joint, Objective, working
 from icplib.models.linear import LinearModel
-
-FAR = 600  # exp(FAR) is still finite
 
 
 class Cox(Joint):

@@ -18,7 +18,7 @@ from icplib.models.base import Model, Part
 from icplib.models.design import Design, alike, batches, only
 from icplib.models.factors import eliminate, invert
 from icplib.models.iterative import COEFFICIENTS, DEVIANCE, RANK, Iterative
-from icplib.models.newton import Local, approach, newton
+from icplib.models.newton import Local, newton
 from icplib.models.scores import Scores
 from icplib.models.work import price
 
@@ -26,6 +26,8 @@ from icplib.models.work import price
 Objective = Callable[[FloatArray, IntArray], tuple[FloatArray, FloatArray, FloatArray]]
 
 SEPARATED = 1e-7  # a row whose score and weight are both below this has been fitted perfectly
+FAR = 600  # exp(FAR) is still finite
+RIDGE = 1e-12  # for each row: too little to move an ordinary fit, but it ends a separated one
 TOGETHER = 2**18  # rows times categories times sets that take their steps together
 
 
@@ -49,8 +51,6 @@ class Joint(Iterative):
     """A subclass lays out its coefficients as it likes: see `_spread` and `_effects`."""
 
     dispersion, resolution = 1.0, 1e-7
-    #: Whether the first steps gain by single precision, which `_objective` then keeps to.
-    rough = False
 
     def __init__(self, data: Dataset) -> None:
         super().__init__(data)
@@ -100,10 +100,7 @@ class Joint(Iterative):
                 for i in batches(group, cells, TOGETHER):
                     free = self._spread(eliminate(only(x @ x.T, takes[i][:, used]))[1])
                     coef = fit[:, COEFFICIENTS:][at := (i[:, None], places)]
-                    if self.rough:
-                        rough = self._objective(sets[i], x.astype(np.float32), rows, part)
-                        approach(_local(rough), coef[None], free[None])
-                    local = _local(self._objective(sets[i], x, rows, part))
+                    local = _local(self._objective(sets[i], x, rows, part), RIDGE * len(rows))
                     fit[i, DEVIANCE] = _descend(local, coef, free, self.null[places])
                     fit[i, RANK], fit[:, COEFFICIENTS:][at] = free.sum(axis=1), coef
         return fits
@@ -124,8 +121,13 @@ class Joint(Iterative):
         return JointScores(self.data.rows, design, used, *fit, *terms, 1.0, 1e-12, variance)
 
 
-def _local(objective: Objective) -> Local:
-    return lambda coef, sets: tuple(part[None] for part in objective(coef[0], sets))  # type: ignore
+def _local(objective: Objective, ridge: float) -> Local:
+    def local(coef: FloatArray, sets: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        deviance, score, information = objective(coef[0], sets)
+        information += ridge * np.eye(coef.shape[-1])
+        return deviance + ridge * np.vecdot(coef, coef), score - ridge * coef, information[None]
+
+    return local
 
 
 def _descend(local: Local, coef: FloatArray, free: BoolArray, null: FloatArray) -> FloatArray:
@@ -142,5 +144,8 @@ def _descend(local: Local, coef: FloatArray, free: BoolArray, null: FloatArray) 
 def working(errors: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
     """What `Model._errors` returns, from each row's score and its variance."""
     roots = np.sqrt(np.maximum(weights, SEPARATED**2))
-    counted = np.maximum(np.abs(errors), weights) > SEPARATED
-    return roots * counted, errors / roots * counted, errors
+    residuals = errors / roots
+    if (light := weights < SEPARATED).any():
+        light &= np.abs(errors) < SEPARATED
+        roots[light] = residuals[light] = errors[light] = 0
+    return roots, residuals, errors

@@ -3,7 +3,7 @@
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,12 @@ from icplib.data.dataset import Dataset
 from icplib.limits import WORKSPACE, check_cells
 from icplib.models.base import Model, Part
 from icplib.models.design import Design
-from icplib.models.joint import Joint, Objective, working
+from icplib.models.joint import FAR, Joint, Objective, working
 from icplib.models.linear import LinearModel
 
 
 class Multinomial(Joint):
     """A row has a score y - p for each category. The target's `focus` says which one is given."""
-
-    rough = True
 
     def __init__(self, data: Dataset) -> None:
         super().__init__(data)
@@ -53,16 +51,16 @@ class Multinomial(Joint):
 
     def _chances(self, coef: FloatArray, x: FloatArray) -> FloatArray:
         """The same for a design. Most of the time goes here, so one array is used throughout."""
-        odds = np.empty((self.count, len(coef), x.shape[1]), x.dtype)
-        lines, far = coef.reshape(len(coef), self.count - 1, -1), -np.log(np.finfo(x.dtype).tiny)
-        np.matmul(lines.swapaxes(0, 1).reshape(-1, len(x)), x, odds[1:].reshape(-1, x.shape[1]))
-        if odds[1:].max() < far / 3 > -odds[1:].min():
+        odds = np.empty((self.count, len(coef), x.shape[1]))
+        lines = coef.reshape(len(coef), self.count - 1, -1).swapaxes(0, 1)
+        np.matmul(lines.reshape(-1, len(x)), x, odds[1:].reshape(-1, x.shape[1]))
+        if odds[1:].max() < FAR / 3 > -odds[1:].min():
             odds[0] = 1
             np.exp(odds[1:], odds[1:])
         else:  # no chance may round to 0
             odds[0] = 0
-            np.exp(np.maximum(odds - odds.max(axis=0), -0.9 * far), odds)
-        odds *= 1 / odds.sum(axis=0)
+            np.exp(np.maximum(odds - odds.max(axis=0), -FAR), odds)
+        odds /= odds.sum(axis=0)
         return odds
 
     def deviances(self, sets: Sets, eta: FloatArray) -> FloatArray:
@@ -80,17 +78,18 @@ class Multinomial(Joint):
         return lines[..., focus - 1, :] if focus else -lines.mean(axis=-2)  # against the others
 
     def _objective(self, sets: Sets, x: FloatArray, rows: IntArray, part: Part) -> Objective:
-        own = (self.codes[rows] == np.arange(self.count)[:, None]).astype(x.dtype)
-        lines, design, observed = self.count - 1, Design(x, 10 * len(sets)), (own[1:] @ x.T).ravel()
+        own = (self.codes[rows] == np.arange(self.count)[:, None]).astype(float)
+        design, size = Design(x, 10 * len(sets)), (self.count - 1) * len(x)
 
         def objective(coef: FloatArray, _: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-            count, chances = len(coef), self._chances(coef.astype(x.dtype), x)
-            information = np.empty((count, lines, len(x), lines, len(x)))
-            for a, b in combinations_with_replacement(range(lines), 2):
-                (block,) = design.grams(chances[1 + a] * ((a == b) - chances[1 + b]))
-                information[:, a, :, b] = information[:, b, :, a] = block
+            chances = self._chances(coef, x)
+            blocks = np.zeros((self.count, self.count, len(coef), len(x), len(x)))
+            for a, b in combinations(range(self.count), 2):
+                blocks[a, b] = blocks[b, a] = -design.grams(chances[a] * chances[b])[0]
+            blocks[np.diag_indices(self.count)] = -blocks.sum(axis=0)  # 1 - p would lose digits
+            information = blocks[1:, 1:].transpose(2, 0, 3, 1, 4).reshape(-1, size, size)
             deviance = -2 * np.log(np.einsum("ksn,kn->sn", chances, own)).sum(axis=1)
-            score = observed - np.hstack(chances[1:] @ x.T)
-            return deviance, score, information.reshape(count, len(observed), -1)
+            chances -= own[:, None]
+            return deviance, -np.hstack(chances[1:] @ x.T), information
 
         return objective

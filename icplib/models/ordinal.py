@@ -7,9 +7,7 @@ from icplib.arrays import BoolArray, FloatArray, IntArray, Sets
 from icplib.data.dataset import Dataset
 from icplib.models.base import Part
 from icplib.models.design import Design
-from icplib.models.joint import Joint, Objective, working
-
-FAR = 600  # exp(FAR) is still finite
+from icplib.models.joint import FAR, Joint, Objective, working
 
 
 class Ordinal(Joint):
@@ -51,7 +49,7 @@ class Ordinal(Joint):
         fits = super()._solve(sets, start, part, chosen)
         for fit, e in zip(fits, chosen, strict=True):  # close the categories that a fit never saw
             present, cuts = np.unique(self.codes[self._rows_of(part, e)]), fit[:, 1 - self.count :]
-            known = np.pad(cuts[:, present[:-1]], [(0, 0), (1, 1)], constant_values=(-1e100, 1e100))
+            known = np.pad(cuts[:, present[:-1]], [(0, 0), (1, 1)], constant_values=(-1e6, 1e6))
             cuts[:] = known[:, present.searchsorted(np.arange(self.count - 1), "right")]
         return fits
 
