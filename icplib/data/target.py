@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from icplib.arrays import BoolArray, FloatArray
@@ -62,7 +63,8 @@ def check_target(
         y = y - offset
     if y.min() == y.max():
         raise DataError(f"The target {values.name!r} is constant, so there is nothing to explain.")
-    return Target(values.name, y, model, success, categories, event=words)
+    commonest = int(np.bincount(y.astype(int)).argmax()) if kind == "multinomial" else 0
+    return Target(values.name, y, model, success, categories, commonest, words)
 
 
 def check_event(values: pd.Series) -> tuple[FloatArray, str]:

@@ -2,11 +2,9 @@
 
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 
 from icplib.arrays import BoolArray, FloatArray, IntArray, Sets
 from icplib.data.dataset import Dataset
@@ -14,7 +12,6 @@ from icplib.limits import WORKSPACE, check_cells
 from icplib.models.base import Model, Part
 from icplib.models.design import Design
 from icplib.models.joint import FAR, Joint, Objective, working
-from icplib.models.linear import LinearModel
 
 
 class Multinomial(Joint):
@@ -27,14 +24,6 @@ class Multinomial(Joint):
         self.null, self._x = self.null.ravel(), self.design(np.arange(len(data.columns)))
         what = f"The information of {len(data.columns)} columns for {self.count} categories"
         check_cells(len(self.null) ** 2, what, "Merge some, or name fewer `predictors`.", WORKSPACE)
-
-    @cached_property
-    def linear(self) -> LinearModel:
-        # The categories' numbers are arbitrary. Counted as they come, they show a sorted table.
-        coming = pd.factorize(self.data.rows.environment * self.count + self.codes)[0]
-        data = replace(self.data, target=replace(self.data.target, values=1.0 * coming))
-        commonness = np.bincount(self.codes).argsort().argsort().astype(float)
-        return LinearModel(data, commonness[self.codes])
 
     @property
     def views(self) -> list[Model]:
@@ -49,9 +38,12 @@ class Multinomial(Joint):
         each = [self._chances(c, self._x[:, rows]) for c, rows in zip(coef, groups, strict=True)]
         return np.concatenate(each, axis=-1) if len(each) > 1 else each[0]
 
-    def _chances(self, coef: FloatArray, x: FloatArray) -> FloatArray:
+    def _chances(
+        self, coef: FloatArray, x: FloatArray, room: FloatArray | None = None
+    ) -> FloatArray:
         """The same for a design. Most of the time goes here, so one array is used throughout."""
-        odds = np.empty((self.count, len(coef), x.shape[1]))
+        shape = self.count, len(coef), x.shape[1]
+        odds = np.ndarray(shape, float, room)
         lines = coef.reshape(len(coef), self.count - 1, -1).swapaxes(0, 1)
         np.matmul(lines.reshape(-1, len(x)), x, odds[1:].reshape(-1, x.shape[1]))
         if odds[1:].max() < FAR / 3 > -odds[1:].min():
@@ -81,11 +73,15 @@ class Multinomial(Joint):
         own = (self.codes[rows] == np.arange(self.count)[:, None]).astype(float)
         design, size = Design(x, 10 * len(sets)), (self.count - 1) * len(x)
 
+        room, pair = np.empty((len(sets), *own.shape)), np.empty((len(sets), len(rows)))
+
         def objective(coef: FloatArray, _: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-            chances = self._chances(coef, x)
+            chances = self._chances(coef, x, room)
             blocks = np.zeros((self.count, self.count, len(coef), len(x), len(x)))
             for a, b in combinations(range(self.count), 2):
-                blocks[a, b] = blocks[b, a] = -design.grams(chances[a] * chances[b])[0]
+                blocks[a, b] = blocks[b, a] = -design.grams(
+                    np.multiply(chances[a], chances[b], pair[: len(coef)])
+                )[0]
             blocks[np.diag_indices(self.count)] = -blocks.sum(axis=0)  # 1 - p would lose digits
             information = blocks[1:, 1:].transpose(2, 0, 3, 1, 4).reshape(-1, size, size)
             deviance = -2 * np.log(np.einsum("ksn,kn->sn", chances, own)).sum(axis=1)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy.special import chdtrc
 
 from icplib.arrays import FloatArray, IntArray
@@ -91,6 +92,8 @@ def _ties(data: Dataset) -> IntArray:
     in equal steps is a clock, and its order is the natural one.
     """
     columns = [data.y, data.rows.trials, data.rows.offset, data.rows.event, *data.x.T]
+    if data.target.compared:  # a table may be grouped by categories in any order
+        columns[0] = pd.factorize(data.y * len(data.sizes) + data.rows.environment)[0]
     steps = [np.diff(column) for column in columns if column is not None]
     steps[1:] = [s for s in steps[1:] if np.mean(abs(s - np.median(s)) < abs(s) / 5) < 0.5]
     tied = np.diff(data.rows.environment) == 0
