@@ -39,21 +39,20 @@ class HiddenTest(ModelTest):
         self.cost = self.bound_cost = price(steps=3, values=50 * len(self.total) ** 2)
 
     @property
+    def region_cost(self) -> float:
+        return self.cost + price(steps=100)
+
+    @property
     def capacity(self) -> int:
         return len(self.data.columns)
 
-    @property
-    def region_cost(self) -> float:
-        return 3 * self.cost
-
     def pvalues(self, sets: Sets, floor: float | FloatArray = 0.0) -> FloatArray:
-        shares = np.zeros(len(sets))
-        for rows, _, total, between in self._matrices(sets):
-            root = inverse_root(total)
-            # If y is itself among what cancels, some γ leaves no residual at all.
-            exact = np.vecdot(np.vecdot(root, root[:, -1:]), total[:, -1]) < 1 - 1e-6
-            least = np.linalg.eigvalsh(_relative(between, root))[:, 0]
-            shares[rows] = np.where(exact, 0, least.clip(0, 1))
+        if len(sets) > max(1, WORKSPACE / self.total.size):
+            return np.concatenate([self.pvalues(half) for half in np.array_split(sets, 2)])
+        root = inverse_root(total := only(self.total, self._takes(sets)))
+        idle = ~root.any(axis=1, keepdims=True) * np.eye(len(self.total))  # where columns cancel
+        shares = np.linalg.eigvalsh(root.mT @ self.between @ root + idle)[:, 0].clip(0, 1)
+        shares *= identified(root, total)[:, -1]  # or else some γ leaves no residual at all
         return f_tail(shares * (shares > ROUNDING), 1 - shares, *self.df)
 
     def bounds(self, required: Sets, allowed: Sets) -> FloatArray:
@@ -62,26 +61,24 @@ class HiddenTest(ModelTest):
     def intervals(self, sets: Sets, alpha: float, shape: Shape) -> tuple[FloatArray, FloatArray]:
         """The shadows of {γ: v'(B − cT)v ≤ 0}: an ellipsoid, or else unbounded in every column."""
         lower, upper = np.zeros((2, len(self.data.columns), len(sets)))
-        for rows, columns, total, between in self._matrices(sets):
-            form = between - self._critical_share(alpha) * total
-            root = inverse_root(total[:, :-1, :-1])
-            values, vectors = np.linalg.eigh(_relative(form[:, :-1, :-1], root))
-            axes = root @ vectors / np.sqrt(np.maximum(values, ROUNDING))[:, None]
-            pull = (form[:, -1:, :-1] @ axes)[:, 0]
-            slack = np.maximum((pull**2).sum(axis=1) - form[:, -1, -1], 0)
-            half_width = np.sqrt(slack[:, None] * (axes**2).sum(axis=2))
-            estimable = identified(root, total[:, :-1, :-1])
-            half_width[~estimable | (values[:, :1] <= ROUNDING)] = np.inf
-            where = self.controls + columns[:, :-1], rows[:, None]
-            centre = np.vecdot(axes, pull[:, None])
-            lower[where], upper[where] = centre - half_width, centre + half_width
+        form = self._form(alpha)
+        for row, takes in enumerate(self._takes(sets)):
+            at = np.flatnonzero(takes[:-1])
+            root = inverse_root(total := self.total[at][:, at])
+            root = root[:, root.any(axis=0)]
+            values, vectors = np.linalg.eigh(root.T @ form[at][:, at] @ root)
+            axes = root @ vectors / np.sqrt(np.maximum(values, ROUNDING))
+            pull = form[-1, at] @ axes
+            half_width = np.sqrt(max(pull @ pull - form[-1, -1], 0) * (axes**2).sum(axis=1))
+            half_width[~identified(root, total) | (values <= ROUNDING).any()] = np.inf
+            where = self.controls + at, row
+            lower[where], upper[where] = axes @ pull - half_width, axes @ pull + half_width
         return lower, upper
 
     def covers(self, sets: Sets, point: FloatArray, slack: FloatArray, alpha: float) -> BoolArray:
         """Whether the test accepts these slopes. It says nothing of the intercept or `always`."""
         v = np.append(-point[1 + self.controls :], 1)
-        form = self.between - self._critical_share(alpha) * self.total
-        return np.full(len(sets), v @ form @ v <= ROUNDING * self.model.n)
+        return np.full(len(sets), v @ self._form(alpha) @ v <= ROUNDING * self.model.n)
 
     def reverse(self) -> None:
         return None  # hidden causes bias every regression
@@ -117,10 +114,10 @@ class HiddenTest(ModelTest):
     def widest(self) -> BoolArray:
         return self.data.everything  # each set's region is a slice of the largest set's
 
-    def _critical_share(self, alpha: float) -> float:
-        if min(self.df) < 1:
-            return 1.0
-        return float(1 - 1 / (1 + f_quantile(alpha, *self.df) * self.df[0] / self.df[1]))
+    def _form(self, alpha: float) -> FloatArray:
+        """B − cT, where c is the largest share that the test accepts."""
+        odds = f_quantile(alpha, *self.df) * self.df[0] / self.df[1] if min(self.df) > 0 else np.inf
+        return self.between - (1 - 1 / (1 + odds)) * self.total
 
     def _regress_out(self, products: FloatArray) -> tuple[FloatArray, int]:
         """The other columns' cross-products given those in `always`, and the rank of these."""
@@ -131,21 +128,6 @@ class HiddenTest(ModelTest):
         varies = rest.diagonal() > COLLINEAR * products.diagonal()[k:]
         return only(rest, varies), int(root.any(axis=0).sum())
 
-    def _matrices(self, sets: Sets) -> Iterator[tuple[IntArray, IntArray, FloatArray, FloatArray]]:
-        """Stacks of equally wide sets: their positions, their columns with y last, T and B."""
-        takes = self.data.columns_of(sets)[:, self.controls :]
-        takes = np.column_stack([takes, np.ones(len(sets), bool)])
-        widths = takes.sum(axis=1)
-        for width in np.unique(widths):
-            alike = np.flatnonzero(widths == width)
-            for rows in np.array_split(
-                alike, min(len(alike), len(alike) * width**2 // WORKSPACE + 1)
-            ):
-                columns = takes[rows].nonzero()[1].reshape(len(rows), width)
-                cells = columns[:, :, None], columns[:, None]
-                yield rows, columns, self.total[cells], self.between[cells]
-
-
-def _relative(form: FloatArray, root: FloatArray) -> FloatArray:
-    """A quadratic form in the basis that makes T the identity; 1 where collinear columns cancel."""
-    return root.mT @ form @ root + ~root.any(axis=1, keepdims=True) * np.eye(root.shape[1])
+    def _takes(self, sets: Sets) -> BoolArray:
+        """Each set's columns of T and B, with y last."""
+        return np.c_[self.data.columns_of(sets)[:, self.controls :], np.ones(len(sets), bool)]
