@@ -1,5 +1,6 @@
 """Invariant prediction as a step in a scikit-learn pipeline."""
 
+from inspect import Parameter, Signature, signature
 from typing import Any, Self
 
 import numpy as np
@@ -11,16 +12,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from icplib.api import icp
 from icplib.arrays import BoolArray
-from icplib.data.validation import Column, Names, Table, as_frame, select
-from icplib.errors import DataError
-from icplib.invariance import TestChoice
+from icplib.data.validation import Column, Table, as_frame, select
+from icplib.errors import DataError, checks_spelling
+
+OPTIONS = [p for p in signature(icp).parameters.values() if p.kind is p.KEYWORD_ONLY]
+SELF = Parameter("self", Parameter.POSITIONAL_ONLY)
 
 
 class InvariantSelector(SelectorMixin, BaseEstimator):
     """Keep the columns that `icp` names as causes, and those in `always`.
 
     The parameters are those of `icp`. If no cause is named, none is kept, and `result_` says why.
-    Give `event`, `cluster` and `time` as names of columns of X, so that they follow it into folds.
+    Give options such as `cluster` as names of columns of X, so that they follow it into folds.
 
     Attributes
     ----------
@@ -42,29 +45,12 @@ class InvariantSelector(SelectorMixin, BaseEstimator):
 
     __metadata_request__fit = {"environment": True}
 
-    def __init__(
-        self,
-        *,
-        predictors: Names | None = None,
-        always: Names = (),
-        family: Any = "auto",
-        test: TestChoice = "auto",
-        alpha: float = 0.05,
-        tolerance: float | str = 0.0,
-        basis: str = "auto",
-        max_size: int | None = None,
-        screen: str | None = None,
-        missing: str = "raise",
-        event: Column = None,
-        cluster: Column = None,
-        time: Column = None,
-        independent: bool = False,
-        budget: float = 60.0,
-    ) -> None:
-        self.predictors, self.always, self.family, self.test = predictors, always, family, test
-        self.alpha, self.tolerance, self.basis = alpha, tolerance, basis
-        self.max_size, self.screen, self.missing, self.budget = max_size, screen, missing, budget
-        self.event, self.cluster, self.time, self.independent = event, cluster, time, independent
+    @checks_spelling(icp)
+    def __init__(self, **options: Any) -> None:
+        vars(self).update({option.name: option.default for option in OPTIONS} | options)
+
+    # scikit-learn and the manual read the parameters from here.
+    __init__.__signature__ = Signature([SELF, *OPTIONS])  # type: ignore[attr-defined]
 
     def fit(self, X: Table, y: Column, environment: Column = None) -> Self:
         """Find the causes of `y`, given each row's environment. Rows are matched by position."""
@@ -77,7 +63,7 @@ class InvariantSelector(SelectorMixin, BaseEstimator):
             v.set_axis(frame.index) if hasattr(v, "set_axis") and len(v) == len(frame) else v
             for v in (y, environment)
         )
-        self.result_ = icp(frame, y, environment, progress=False, **self.get_params(deep=False))
+        self.result_ = icp(frame, y, environment, **self.get_params(deep=False))
         covariates = [] if self.always is None else select(frame, self.always, {})
         self.support_ = frame.columns.isin([*self.result_.causes, *covariates])
         return self

@@ -64,3 +64,10 @@ def test_the_advice_of_a_message_can_be_followed():
         icplib.InvariantSelector().fit(table, Y, ENVIRONMENT)
     selector = icplib.InvariantSelector(predictors=list(X), missing="drop")
     assert (selector.fit_transform(table, Y, environment=ENVIRONMENT) == X[["rain"]]).all(axis=None)
+
+
+def test_the_parameters_are_those_of_icp():
+    selector = clone(icplib.InvariantSelector(alpha=0.1)).set_params(test="chow")
+    assert repr(selector) == "InvariantSelector(alpha=0.1, test='chow')"
+    with pytest.raises(icplib.DataError, match="Did you mean 'alpha'"):
+        icplib.InvariantSelector(alhpa=0.1)
