@@ -15,6 +15,7 @@ from icplib.models import model_of
 
 TESTS = {"classical": {"Method I": "chow", "Method II": "residual"}, "default": {"default": "auto"}}
 Answers = dict[str, BoolArray]  # for each method, which predictors it names
+Methods = Callable[[FloatArray, gaussian.Setting, float], Answers]
 
 
 @cache
@@ -50,18 +51,11 @@ def graphs(data: FloatArray, setting: gaussian.Setting, alpha: float) -> Answers
     return {"GES": baselines.ges(data), "GIES": baselines.gies(data, acted_on)}
 
 
-FAMILIES: dict[str, Callable[[FloatArray, gaussian.Setting, float], Answers]] = {
-    "graphs": graphs,
-    "pooled": pooled,
-    **{family: partial(invariant, tests) for family, tests in TESTS.items()},
-}
-
-
-def count(family: str, number: int, runs: int, alpha: float, seed: int) -> Rows:
+def count(methods: Methods, number: int, runs: int, alpha: float, seed: int) -> Rows:
     """One family's results on the first `runs` data sets of one setting."""
     setting = gaussian.setting(number, seed)
     answers = [
-        FAMILIES[family](gaussian.sample(number, repetition, seed), setting, alpha)
+        methods(gaussian.sample(number, repetition, seed), setting, alpha)
         for repetition in range(runs)
     ]
     rows = []
@@ -80,28 +74,35 @@ def count(family: str, number: int, runs: int, alpha: float, seed: int) -> Rows:
     return rows
 
 
-def canary(family: str) -> list[float]:
+def canary(methods: Methods, tests: dict[str, str]) -> list[float]:
     """A few rows of data, the family's answers on them, and its tests' p-values."""
     numbers = []
     for number in range(1, 5):  # one setting of each kind
         data = gaussian.sample(number, 0)
-        answers = FAMILIES[family](data, gaussian.setting(number), 0.05)
+        answers = methods(data, gaussian.setting(number), 0.05)
         numbers += [*data[-1, -1], *np.concatenate(list(answers.values()))]
         sets = gaussian.setting(number).parents | np.eye(data.shape[-1] - 1, dtype=bool)
-        for test in TESTS.get(family, {}).values():
+        for test in tests.values():
             numbers += bind_test(test, model_of(stacked(data))).pvalues(sets).round(7).tolist()
     return numbers
 
 
 def parts(
-    settings: int = 100, runs: int = 1000, graph_runs: int = 20, alpha: float = 0.05, seed: int = 0
+    settings: int = 100,
+    runs: int = 1000,
+    graph_runs: int = 20,
+    alpha: float = 0.05,
+    seed: int = 0,
+    tests: dict[str, dict[str, str]] = TESTS,
 ) -> list[Part]:
     """The study, in full by default. The slow graph methods get only the first data sets."""
+    families = {"graphs": graphs, "pooled": pooled}
+    families |= {family: partial(invariant, its) for family, its in tests.items()}
     design = {"graphs": [baselines, graphs], "pooled": [baselines, pooled]}
     return [
         Part(
             f"gaussian-{family}",
-            partial(count, family),
+            partial(count, methods),
             [
                 {
                     "number": number,
@@ -111,8 +112,8 @@ def parts(
                 }
                 for number in range(1, settings + 1)
             ],
-            partial(canary, family),
+            partial(canary, methods, tests.get(family, {})),
             [gaussian, count, *design.get(family, [stacked, intersection, invariant])],
         )
-        for family in FAMILIES
+        for family, methods in families.items()
     ]

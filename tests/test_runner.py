@@ -105,11 +105,10 @@ def test_an_outdated_checkpoint_is_not_used(tmp_path, changed):
     assert CALLS == [0, 0]
 
 
-def test_a_change_to_one_test_outdates_only_its_own_family(monkeypatch):
-    parts = comparison.parts()[1:]
-    before = [part.fingerprint() for part in parts]
-    monkeypatch.setattr("icplib.invariance.weighted.CLIP_SIZES", 2.4)
-    moved = [p.name for p, old in zip(parts, before, strict=True) if p.fingerprint() != old]
+def test_a_change_to_one_test_outdates_only_its_own_family():
+    changed = comparison.TESTS | {"default": {"default": "deviance"}}
+    pairs = zip(comparison.parts()[1:], comparison.parts(tests=changed)[1:], strict=True)
+    moved = [old.name for old, new in pairs if old.fingerprint() != new.fingerprint()]
     assert moved == ["gaussian-default"]
 
 

@@ -145,6 +145,6 @@ def test_logistic_cells_come_out_again_from_their_seeds(number, n):
     assert_committed("logistic", fresh, ["scenario", "n", "environments", "test"])
 
 
-@pytest.mark.parametrize("family", range(len(comparison.FAMILIES)), ids=comparison.FAMILIES)
+@pytest.mark.parametrize("family", range(4), ids=["graphs", "pooled", *comparison.TESTS])
 def test_gaussian_cells_come_out_again_from_their_seeds(family):
     assert_committed("gaussian", run([comparison.parts(settings=1)[family]]), ["setting", "method"])

@@ -1,5 +1,6 @@
 """A course's folder: its settings for nbgrader, and the assignments released in it."""
 
+import argparse
 import logging
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,15 @@ c.Execute.timeout = 120  # seconds for one cell
 # nbgrader warns of every hidden check that it puts back, which would bury our own messages.
 LOG = logging.getLogger(__name__)
 LOG.setLevel(logging.ERROR)
+
+
+def command_line(description: str, students: str) -> argparse.ArgumentParser:
+    """What the commands for a course share. `students` says what becomes of those named."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("assignments", nargs="*", help="all, if none is named")
+    parser.add_argument("--course", type=Path, default=Path("course"), help="the course's folder")
+    parser.add_argument("--students", nargs="*", default=[], metavar="ID", help=students)
+    return parser
 
 
 def settings(course: Path, **selection: str) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Grade what has come back, and write everyone's feedback and marks.csv afresh."""
 
-import argparse
 import warnings
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from nbgrader.plugins import CsvExportPlugin
 
 from tools import require_known
 from tools.assignments.collect import collect, texts
-from tools.assignments.folder import notebook_in, read, releases, settings
+from tools.assignments.folder import command_line, notebook_in, read, releases, settings
 
 
 def grade(course: Path, names: list[str], students: list[str], again: bool = False) -> list[str]:
@@ -61,10 +60,7 @@ def grade(course: Path, names: list[str], students: list[str], again: bool = Fal
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("assignments", nargs="*", help="all, if none is named")
-    parser.add_argument("--course", type=Path, default=Path("course"), help="the course's folder")
-    parser.add_argument("--students", nargs="*", default=[], metavar="ID", help="only these")
+    parser = command_line(__doc__, students="only these")
     parser.add_argument("--again", action="store_true", help="grade unchanged work too")
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "Object of type .* not in session")  # nbgrader's own

@@ -1,6 +1,5 @@
 """Make an nbgrader course from notebooks/assignments/, with a copy for each student."""
 
-import argparse
 import re
 import shutil
 import tempfile
@@ -13,7 +12,7 @@ from nbgrader.api import Gradebook
 from nbgrader.converters import GenerateAssignment, NbGraderException
 
 from tools import ROOT, require_known
-from tools.assignments.folder import CONFIG, notebook_in, read, settings
+from tools.assignments.folder import CONFIG, command_line, notebook_in, read, settings
 from tools.assignments.restore import personalise
 from tools.wheel import build_wheel
 
@@ -121,9 +120,5 @@ def release(course: Path, name: str, source: NotebookNode, wheel: Path) -> Noteb
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("assignments", nargs="*", help="all, if none is named")
-    parser.add_argument("--course", type=Path, default=Path("course"), help="the folder to fill")
-    parser.add_argument("--students", nargs="*", default=[], metavar="ID", help="to enrol")
-    options = parser.parse_args()
+    options = command_line(__doc__, students="to enrol").parse_args()
     build(options.course, options.assignments, options.students)
