@@ -30,11 +30,9 @@ def unknown(kind: str, name: Hashable, known: Iterable[Hashable]) -> DataError:
     """The error for a misspelt name, listing the near matches."""
     spelt = {str(option).lower(): repr(option) for option in known}
     near = difflib.get_close_matches(str(name).lower(), spelt)
+    advice = f"Choose from {', '.join([*spelt.values()][:20])}{', ...' if len(spelt) > 20 else '.'}"
     if near:
         advice = f"Did you mean {' or '.join(spelt[match] for match in near)}?"
-    else:
-        options = list(spelt.values())
-        advice = f"Choose from {', '.join(options[:20])}{', ...' if len(options) > 20 else '.'}"
     return DataError(f"There is no {kind} {name!r}. {advice}")
 
 
@@ -59,9 +57,8 @@ def checks_spelling(*inner: Callable[..., object]) -> Callable[[Callable[P, T]],
 
         @functools.wraps(function)
         def checked(*args: P.args, **options: P.kwargs) -> T:
-            for name in options:
-                if name not in known:
-                    raise unknown("option", name, known)
+            for name in sorted(options.keys() - known):
+                raise unknown("option", name, known)
             return function(*args, **options)
 
         return checked

@@ -47,7 +47,7 @@ class InvariantSelector(SelectorMixin, BaseEstimator):
 
     @checks_spelling(icp)
     def __init__(self, **options: Any) -> None:
-        vars(self).update({option.name: option.default for option in OPTIONS} | options)
+        self.__dict__.update({option.name: option.default for option in OPTIONS} | options)
 
     # scikit-learn and the manual read the parameters from here.
     __init__.__signature__ = Signature([SELF, *OPTIONS])  # type: ignore[attr-defined]

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain, repeat
 
 import numpy as np
 from sklearn.linear_model import lasso_path
 
-from icplib.arrays import BoolArray, FloatArray, IntArray, Sets
+from icplib.arrays import BoolArray, FloatArray, Sets
 from icplib.data.dataset import ALWAYS, Dataset
 from icplib.errors import DataError, unknown
 from icplib.invariance.base import ModelTest
@@ -18,7 +16,6 @@ from icplib.lasso.gram import NEGLIGIBLE, Gram, group_means, pool_small
 from icplib.models import model_of
 from icplib.models.factors import inverse_root
 from icplib.search.blocks import MOST_BOUNDED
-from icplib.search.moves import climb
 from icplib.search.questions import Search
 
 Bind = Callable[[BoolArray], ModelTest]  # gives the test on some of the variables
@@ -30,7 +27,6 @@ FIRST_SHOWN = 50  # columns shown to the solver at first: several times as many 
 STRETCHES = np.logspace(0, -6, 120, endpoint=False).reshape(-1, 10)
 POOLED_BELOW = 20  # rows; alone, a smaller environment would give its noise a full say
 CLEARLY = 0.01  # the p-value that a set must exceed if it took several moves to reach
-UNDERFLOW = 5e-324  # the least positive number
 TRIED = 4  # additions to a set that are tested, by each of two rankings; later ones seldom pass
 
 
@@ -38,7 +34,6 @@ TRIED = 4  # additions to a set that are tested, by each of two rankings; later 
 class Screen:
     """The cross-products behind a screen. Every column is scaled, so units do not matter."""
 
-    name: str
     data: Dataset
     lassos: list[Gram]  # the invariant Lasso, or one Lasso for each environment
     pooled: Gram  # all rows as one environment, to rank the local moves
@@ -59,7 +54,7 @@ class Screen:
             lassos = [Gram.of(data.x[rows], y[rows], one[rows], data.owner) for rows in parts]
         pooled = Gram.of(data.x, y, one, data.owner)
         means = group_means(pooled.z, groups) * np.sqrt(sizes)[:, None]
-        return cls(name, data, lassos, pooled, means)
+        return cls(data, lassos, pooled, means)
 
     def stored(self) -> Screen:
         """The same screen with all its cross-products computed at once, to serve many targets."""
@@ -112,9 +107,8 @@ class Screen:
                 if len(seen):
                     products = rows[:, np.append(seen, self.response)]
                     z = inverse_root(products).T @ products  # a few rows with the same products
-                    coef = lasso_path(
-                        z[:, :-1], z[:, -1], alphas=penalties / len(z), tol=1e-7, max_iter=10**6
-                    )[1].T
+                    x, y, alphas = z[:, :-1], z[:, -1], penalties / len(z)
+                    coef = lasso_path(x, y, alphas=alphas, tol=1e-7, max_iter=10**6)[1].T
                 excess = (np.abs(rows[-1] - coef @ rows[:-1]) - penalties[:, None]).max(axis=0)
                 missed = np.setdiff1d(np.flatnonzero(usable & (excess > 0)), seen)
                 if not len(missed):
@@ -152,7 +146,8 @@ class Screen:
             between = ((means[:, [y]] - slope * means[:, free]) ** 2).sum(axis=0)
             # Promising is what fits best, or best evens out the environments' mean residuals.
             # If they are all in one pool, its mean is only rounding error.
-            best = [*_lowest(rss), *(_lowest(between / rss) if len(means) > 1 else ())]
+            rankings = [rss, between / rss] if len(means) > 1 else [rss]
+            best = np.argsort(rankings, kind="stable")[:, :TRIED].ravel()
             sets += [base | data.owners(free[[j]]) for j in dict.fromkeys(best)]
         return np.array(sets)
 
@@ -166,46 +161,36 @@ class Screen:
         near[positions] = search.best_set if search.smallest is None else search.smallest
         for omitted in challenged:
             for start in (near & ~omitted, nothing) if (near > omitted).any() else (nothing,):
-                if found := self._find_accepted(start, omitted, size, search.alpha, bind):
-                    more |= found[0]
+                more |= (found := self._find_accepted(start, omitted, size, search.alpha, bind))
+                if found.any():
                     break
         return more
 
     def _find_accepted(
         self, start: BoolArray, omitted: BoolArray, size: int, alpha: float, bind: Bind
-    ) -> list[BoolArray]:
-        """Move to the neighbour with the largest p-value, until one is accepted or none is better.
+    ) -> BoolArray:
+        """Move to the neighbour with the largest p-value, until one is accepted; empty if none is.
 
         The aim is the set of causes, whose p-value is seldom small. At a tiny alpha, a long walk
         nearly always ends in some heap of proxies that scrapes through. So any accepted neighbour
         of `start` counts, but a set further away must have a p-value above CLEARLY as well.
         """
-        found: list[BoolArray] = []
-        levels = chain([alpha], repeat(max(alpha, CLEARLY)))
-
-        def score(sets: Sets) -> FloatArray | None:
-            used, level, pvalues = np.asarray(sets.any(axis=0)), next(levels), np.zeros(len(sets))
+        best = 0.0
+        for level in [alpha] + [max(alpha, CLEARLY)] * 2 * min(size, len(start)):
+            sets = self.neighbours(start, omitted, size)
+            used, pvalues = np.asarray(sets.any(axis=0)), np.zeros(len(sets))
             test = bind(used)
             if (fits := test.data.columns_of(sets[:, used]).sum(axis=1) <= test.capacity).any():
                 pvalues[fits] = test.pvalues(sets[fits][:, used], level)  # bounds guide well enough
-            found.extend(sorted(sets[pvalues > level], key=np.sum))
-            if not pvalues.any() and len(sets) > 1 and sets[1].sum() > sets[0].sum():
-                pvalues[1] = UNDERFLOW  # every p-value is 0, so follow the fit
-            return None if found else pvalues
-
-        def better(new: float, old: float) -> bool:  # a tenth of the evidence against has gone
-            return new > old**0.9 or new == old == UNDERFLOW
-
-        moves = partial(self.neighbours, omitted=omitted, max_size=size)
-        climb(start, moves, score, 1 + 2 * size, better)
-        return found
-
-
-def _lowest(scores: FloatArray) -> IntArray:
-    """The positions of the few lowest scores, in order."""
-    cut = np.partition(scores, TRIED)[TRIED] if len(scores) > TRIED else np.inf
-    few = np.flatnonzero(scores <= cut)
-    return few[np.argsort(scores[few], kind="stable")[:TRIED]]
+            if (pvalues > level).any():
+                return min(sets[pvalues > level], key=np.sum)
+            if pvalues.max() > best**0.9:  # a tenth of the evidence against has gone
+                start, best = sets[pvalues.argmax()], pvalues.max()
+            elif not best and sets[1:2].sum() > start.sum():  # every p-value is 0: follow the fit
+                start = sets[1]
+            else:
+                break
+        return np.zeros_like(start)
 
 
 def response(data: Dataset) -> FloatArray:
