@@ -15,6 +15,7 @@ import pandas as pd
 import icplib
 
 RESULTS = Path(__file__).parents[1] / "icpbook/results"
+PLAIN = {"basis": "linear", "independent": True}  # the test itself, with no choice of model
 ALPHA, SIZE_RUNS, POWER_RUNS = 0.05, 1000, 200
 DESIGNS = {
     "3 x 60": [60] * 3,
@@ -93,7 +94,7 @@ def pvalue(target, design, rng, test="auto"):
     shift[0], scale[0] = 0, 1
     x = rng.normal(shift[environment], scale[environment])
     outcome = TARGETS[target](rng, x, environment)
-    return icplib.invariance_test(x, environment=environment, test=test, **outcome).pvalue
+    return icplib.invariance_test(x, environment=environment, test=test, **outcome, **PLAIN).pvalue
 
 
 def size(target, design, runs=SIZE_RUNS, test="auto"):

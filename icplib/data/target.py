@@ -45,6 +45,8 @@ def check_target(
         raise DataError(f'event= is for the family "cox", not {kind}. Leave out one of them.')
     if offset is not None and not model.glm:
         raise DataError(f"The {kind} family takes no offset=. Name that column in `always`.")
+    if kind == "cox" and values.dtype.kind == "m":  # durations, of which only the order matters
+        values = values / pd.Timedelta(days=1)
 
     success, categories, words = None, (), "" if event is None else check_event(event)[1]
     if kind == "binomial" and trials is None and pair:

@@ -86,6 +86,6 @@ class Multinomial(Joint):
             information = blocks[1:, 1:].transpose(2, 0, 3, 1, 4).reshape(-1, size, size)
             deviance = -2 * np.log(np.einsum("ksn,kn->sn", chances, own)).sum(axis=1)
             chances -= own[:, None]
-            return deviance, -np.hstack(chances[1:] @ x.T), information
+            return deviance, -np.hstack([*chances[1:] @ x.T]), information
 
         return objective

@@ -215,6 +215,7 @@ class Result:
 
         Each is the hull of the accepted sets' intervals, with 0 where a set omits the variable.
         A categorical has a row for each level but its first. All are NaN if the model is rejected.
+        A multinomial target has rows such as "dose -> flu", for each category against its first.
         Where ``basis="auto"`` bent an effect, its coefficient is the slope of the straight line
         that comes nearest to it over these rows.
 
