@@ -244,7 +244,11 @@ class Dataset:
             words += ", its overdispersion estimated for each set"
         if self.rows.trials is not None:
             words += ", for successes out of trials"
-        return words + f", for the event {target.event}" * bool(target.event)
+        words += f", for the event {target.event}" * bool(target.event)
+        if family.name == "cox":
+            censored = 0 if self.rows.event is None else (self.rows.event == 0).sum()
+            words += f" ({len(self.y) - censored:,} events, {censored:,} censored)"
+        return words
 
     def with_columns(self, kept: IntArray) -> Dataset:
         """The same variables, with only these columns."""

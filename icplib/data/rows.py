@@ -63,6 +63,11 @@ class Rows:
     def dependent(self) -> bool:
         return self.cluster is not None or self.block is not None
 
+    @property
+    def guessed(self) -> bool:
+        """Whether there are blocks that only the order of the table suggested."""
+        return self.block is not None and self.time is None
+
     @cached_property
     def units(self) -> list[Units]:
         """The clusters and the blocks, if any. In a panel, the two variances are added."""

@@ -15,7 +15,7 @@ from icplib.errors import DataError
 
 MOST_CATEGORIES = 25  # a rating from 0 to 20 fits; a multinomial fit's time grows as their square
 FEWEST_ROWS = 5  # in the average category of text; with fewer, it is more likely a name or a note
-EVENTS = {"yes", "y", "true", "1", "event", "dead", "died", "death", "deceased", "failed"}
+EVENTS = {"yes", "y", "true", "event", "dead", "died", "death", "deceased", "failed"}
 
 
 def check_target(
@@ -71,17 +71,19 @@ def check_target(
 
 def check_event(values: pd.Series) -> tuple[FloatArray, str]:
     """1 for each event and 0 for each censored time; and which value is the event, in words."""
-    pair, plain = _two_values(values), is_numeric(values) or _ordered(values)
+    pair = _two_values(values)
+    plain = is_numeric(values) or _ordered(values) or not _not_numbers(values).any()
     named = [value for value in pair if not plain and str(value).casefold() in EVENTS]
     if not pair and not (is_numeric(values) and (values == 1).all()):
         raise DataError(
             f"The event {values.name!r} must have two values, such as 1 for an event and 0 for a "
             f"censored time, but has {values.nunique()}. Give a vector of True and False."
         )
-    if not plain and len(named) != 1:
+    # Tables differ on whether a 1 in a column called "censor" is an event or a censored time.
+    if pair and ("censor" in str(values.name).casefold() if plain else len(named) != 1):
         raise DataError(
-            f"Is {pair[0]!r} or {pair[1]!r} the event in {values.name!r}? Give a vector that is "
-            "True for an event, and False for a censored time."
+            f"Is {pair[0]!r} or {pair[1]!r} the event in {values.name!r}? Give an array that is "
+            "True for an event and False for a censored time, as (column == value).to_numpy() is."
         )
     value = (named or pair or [1])[-1]
     return (values == value).to_numpy(float), f"{values.name} = {value!r}".removesuffix(".0")
@@ -138,6 +140,8 @@ def _why_not_numbers(values: pd.Series) -> str:
     """The end of the message about a target of text or categories."""
     if (count := values.nunique()) == 1:
         return "is constant, so there is nothing to explain."
+    if values.dtype.kind in "mM":
+        return "holds dates or durations. Give a number, such as (end - start).dt.days."
     if (text := _not_numbers(values)).mean() < 0.5:
         example = f" ({_example(values[text])} is not a number)" if text.any() else ""
         return (

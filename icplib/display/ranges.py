@@ -1,6 +1,6 @@
 """Over which levels and tolerances the answer stays the same, and what lies just beyond."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from math import ceil, floor
 
@@ -85,7 +85,7 @@ def leads(rejected: Result) -> Iterator[Markup | list[str]]:
             f"Leads, not findings: {listing(near.causes)}.",
             Markup('`tolerance="auto"` would name the same, on the assumption that'),
             f"{assumption(near)}.",
-            *_growth(near.causes, _ranges(rejected)),
+            *_growth(near, _ranges(rejected)),
         ]
 
 
@@ -93,17 +93,18 @@ def assumption(result: Result) -> str:
     """What the guarantee needs, once ``tolerance="auto"`` has had to allow for misfit."""
     if result.tolerance:
         return f"the true causes' misfit is at most {MULTIPLE} times the best set's"
-    return f"the mean of {result.data.target.name} given its causes is the same everywhere"
+    return f"the regression of {result.data.target.name} on its causes is the same everywhere"
 
 
-def _growth(names: tuple[Hashable, ...], ranges: pd.DataFrame | None) -> Iterator[str]:
+def _growth(near: Result, ranges: pd.DataFrame | None) -> Iterator[str]:
     if ranges is not None:
+        names, total = near.causes, "variance" if near.data.target.family.linear else "deviance"
         least, without = ranges["lower"].max(), ranges["upper"].to_dict()
         sizes = [f"{100 * without[name]:.2g}% without {name}" for name in names]
         if least:
             ratios = (float(f"{without[name] / least:.2g}") for name in names)
             sizes = [f"{s} ({r:,g} times as much)" for s, r in zip(sizes, ratios, strict=True)]
-        best = f"is {100 * least:.2g}% of the variance" if least else "is too small to detect"
+        best = f"is {100 * least:.2g}% of the {total}" if least else "is too small to detect"
         yield f"The least misfit of any set {best}. It rises to {listing(sizes)}."
 
 

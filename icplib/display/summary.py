@@ -96,6 +96,11 @@ def _meaning(result: Result) -> Iterator[str]:
         case "found":
             yield f"Found: {_claim(result)}"
             yield "Other variables may be causes too; these data cannot tell."
+        case "uninformative" if result.data.rows.guessed:
+            yield (
+                "Uninformative: the empty set is accepted. Neighbouring rows are so alike that "
+                f"any difference in {target} between the environments could be chance."
+            )
         case "uninformative":
             much = "by more than the tolerance" if result.tolerance else "detectably"
             yield (
@@ -209,6 +214,8 @@ def _table(result: Result, pvalues: FloatArray, exact: BoolArray) -> list[str | 
         notes.append("The intervals would take more than a moment: call confint().")
     else:
         notes += result.test.region_remarks(intervals.to_numpy())
+        if (table[level] == "[0, 0]").any():
+            notes.append("[0, 0] clears a variable only if the model is exactly right.")
         if direction := (target := result.data.target).family.kind.direction:
             first, *_, last = target.categories or (None, None)
             notes.append(

@@ -31,7 +31,7 @@ class DependentTest(ModelTest):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         rows, width = self.data.rows, 2 + len(self.data.columns)
-        blocks = None if rows.time is None else rows.block  # those that were guessed refuse nothing
+        blocks = None if rows.guessed else rows.block  # a guess refuses nothing
         for unit, label in ("cluster", rows.cluster), ("block of time", blocks):
             if label is not None and np.count_nonzero([np.ptp(label[e]) for e in rows.slices]) < 2:
                 raise DataError(
@@ -58,7 +58,7 @@ class DependentTest(ModelTest):
             yield f"Rows may be dependent within each of {len(np.unique(rows.cluster)):,} clusters."
         if rows.time is not None:
             yield f"Rows may be dependent within each of {counts[-1]:,} blocks of time."
-        elif rows.block is not None:
+        elif rows.guessed:
             yield (
                 "Neighbouring rows have correlated residuals, so the test allows for dependence "
                 f"within {counts[-1]:,} blocks of consecutive rows. To be exact, give cluster= or "
