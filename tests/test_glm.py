@@ -245,3 +245,20 @@ def test_the_college_data():
     deviance = icplib.icp(table, degree, near, test="deviance", alpha=0.1)
     assert len(deviance.accepted_sets) == 1497
     assert deviance.intersection == ()
+
+
+def test_a_very_skewed_inverse_gaussian_target_is_fitted():
+    family = families.InverseGaussian(links.Log())
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(100, 11))
+        y = rng.wald(np.exp(x[:, 0] / 2), 0.5)
+        data = check_data(x, y, np.arange(100) % 2, family="inverse_gaussian")
+        model, design = model_of(data), np.insert(data.x, 0, 1, axis=1)
+
+        def deviance(coef, y=data.y, design=design):
+            return family.deviance(y, np.exp(design @ coef))
+
+        start = model.coefficients(data.everything[None], "pooled")[0, 0]
+        least = optimize.minimize(deviance, start + 0.01).fun
+        assert model.fit(data.everything[None], "pooled").deviance.item() == pytest.approx(least)

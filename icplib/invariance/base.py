@@ -27,7 +27,7 @@ class ModelTest(Test):
 
     def __init__(self, model: Model) -> None:
         self.model, self.data, self.dispersion = model, model.data, model.dispersion
-        self.call_cost *= 1 if isinstance(model, LinearModel) else 6  # for several steps of a fit
+        self.call_cost = model.call_cost(1)
 
     @property
     def capacity(self) -> int:

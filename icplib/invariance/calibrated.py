@@ -55,6 +55,7 @@ class CalibratedTest(ModelTest):
         typical = min(columns, 4 + columns / 2, 50)
         per_row = (len(knots_for(n, outer=True)) + 2) * (typical + 1) * (1 + typical / 12)
         self.cost = price(steps=60 + 10 * environments, values=n * per_row)
+        self.call_cost = model.linear.call_cost(1)  # most calls end at the pretest
         self.bound_cost = model.bound_cost(environments) + price(steps=2)
 
     @property

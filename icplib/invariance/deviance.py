@@ -86,6 +86,7 @@ class DevianceTest(ModelTest):
         self.n, self.rejections = sizes.sum(), np.zeros(len(sizes), np.intp)
         self.rows = self.arrange(sizes[:, None], self.n - sizes[:, None])
         self.cost = model.cost(1 + self.rows.size, passes=1 + self.rows.sum() / self.n)
+        self.call_cost = model.call_cost(1 + self.rows.size)
         # Unlike an RSS, Pearson's statistic can rise as a set grows, which spoils the bounds.
         if self.linear or (known and model.monotone):
             self.bound_cost = (
@@ -132,7 +133,8 @@ class DevianceTest(ModelTest):
         return pvalues
 
     def work(self, sets: Sets) -> float:
-        return self.cost * self.model.unfitted(sets)
+        early = self.leave_one_out and not self.linear  # most sets are left before the last fit
+        return self.cost * self.model.unfitted(sets) / (1 + early)
 
     def bounds(self, required: Sets, allowed: Sets) -> FloatArray:
         if self.bound_cost is None:

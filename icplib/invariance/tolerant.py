@@ -63,6 +63,7 @@ class TolerantTest(ModelTest):
         fits = len(self.data.sizes) + 1
         self.exact = None if self.linear else exact
         self.cost = model.cost(fits, passes=2) + price(steps=1)
+        self.call_cost = model.call_cost(fits)
         if self.robust:
             self.cost += self.exact.cost if self.exact else self.cost
             self.cost += price(values=6 * self.n, products=4 * self.data.x.size)

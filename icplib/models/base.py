@@ -13,6 +13,7 @@ from icplib.data.dataset import Dataset
 from icplib.models.design import Design, alike, batches
 from icplib.models.factors import ROUNDING
 from icplib.models.scores import Scores
+from icplib.models.work import CALL
 
 if TYPE_CHECKING:
     from icplib.models.linear import LinearModel
@@ -113,6 +114,10 @@ class Model(ABC):
     def dispersed(self, scores: Scores) -> tuple[Scores, FloatArray, FloatArray]:
         """For the score test: scores of unit variance, and each row's kurtosis and ridge weight."""
         raise NotImplementedError
+
+    def call_cost(self, fits: int) -> float:
+        """Nominal seconds for asking for so many fits of each set, however few the sets."""
+        return CALL
 
     def unfitted(self, sets: Sets) -> int:
         """How many of the sets have yet to be fitted."""

@@ -58,9 +58,15 @@ class GLM(Iterative):
 
     def cost(self, fits: int, passes: float) -> float:
         width = 1 + len(self.data.columns) / 2
-        link = {"logit": 40, "log": 60, "probit": 200, "cloglog": 200}.get(self.family.link, 400)
-        values = passes * len(self.data.y) * (link + 3 * width + width**2 / 4)
-        return price(steps=25 * fits, values=values) * (3 if self.family.alpha is None else 1)
+        link = {"logit": 35, "log": 60 if self.family.name == "poisson" else 90}
+        row = link.get(self.family.link, 280) + 2 * width + width**2 / 4
+        # Without the exact Hessian there are more steps, and an estimate of alpha takes two fits.
+        slower = 4 if self.family.alpha is None else 1 if self.likelihood.exact else 2.5
+        return price(steps=25 * fits, values=passes * len(self.data.y) * row) * slower
+
+    def call_cost(self, fits: int) -> float:
+        arranging = 10 * min(fits, 3) * self.data.x.size
+        return price(1700, arranging) * (1 if self.likelihood.exact else 2)
 
     def dispersed(self, scores: Scores) -> tuple[Scores, FloatArray, FloatArray]:
         # The ridge is measured on the canonical link's scale, so that it suits every link.

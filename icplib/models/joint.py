@@ -80,7 +80,10 @@ class Joint(Iterative):
     def cost(self, fits: int, passes: float) -> float:
         width = 1 + len(self.null) / 2
         values = passes * len(self.data.y) * (40 * self.count + 40 + 8 * width + width**2 / 4)
-        return price(steps=50 * fits, values=values)
+        return price(steps=40 * self.count * fits, values=values)
+
+    def call_cost(self, fits: int) -> float:
+        return price(600 * (1 + fits), 5 * self.data.x.size)  # the fits take turns
 
     def dispersed(self, scores: Scores) -> tuple[Scores, FloatArray, FloatArray]:
         # A score of variance w that lies between -1 and 1 has at most this kurtosis.

@@ -39,6 +39,9 @@ class Likelihood:
         self.edged = self.binomial or self.name in COUNTS
         # Where the variance is a mu + b mu^2, these are a and b.
         self.a, self.b = {"binomial": (1.0, -1.0), "gamma": (0.0, 1.0)}.get(self.name, (1.0, alpha))
+        # Where it is a power of mu, this is that power.
+        powers = {"gamma": 2, "inverse_gaussian": 3}
+        self.power = powers.get(self.name, getattr(self.source, "var_power", 0))
 
     def of_sets(self, chosen: IntArray) -> Likelihood:
         """The same for some of its sets."""
@@ -116,12 +119,14 @@ class Likelihood:
             deviance = self.source.resid_dev(*flat).reshape(mean.shape) ** 2
         deviance[(mean < self.lowest) | (mean > self.highest)] = np.inf
         score = (y - mean) * slope / variance
-        curvature = slope * slope / variance  # its expectation: Fisher scoring
-        # These links let the mean reach the edge, where the observed curvature is needed.
-        bend = {"log": 1, "logc": 1, "identity": 0}.get(self.link)  # mu'' / mu'
-        if self.edged and bend is not None:
-            curvature += score * (slope * (self.a + 2 * self.b * mean) / variance - bend)
-        return deviance, score, np.maximum(curvature, 0)
+        expected = slope * slope / variance
+        if (bend := {"log": 1, "logc": 1, "identity": 0}.get(self.link)) is None:  # mu'' / mu'
+            return deviance, score, expected  # Fisher scoring
+        # That would crawl where the mean nears an edge or the noise is skewed, so take the
+        # observed curvature. Where it is negative, a little of the expected keeps steps short.
+        rise = (self.a + 2 * self.b * mean) / variance if self.edged else self.power / mean
+        observed = expected + score * (slope * rise - bend)
+        return deviance, score, np.maximum(observed, expected * (not self.edged) / 100)
 
     def constant(self, y: FloatArray) -> FloatArray | float:
         """What `terms` leaves out of each row's deviance. It is 0 if y is 0 or 1."""
