@@ -289,7 +289,7 @@ def test_a_level_is_given_on_the_familys_own_scale(family):
     assert (diagnosis.predictors, findings(diagnosis)) == (("a", "b"), ({1: "level"}, None))
     assert diagnosis.table.level[1] == pytest.approx(-0.8, abs=0.25) and diagnosis.noise is None
     assert SCALES[family] in diagnosis._repr_html_()
-    assert SCALES[family] in result.plot(plt.Figure().subplots()).get_ylabel()
+    assert "residual" in result.plot(plt.Figure().subplots()).get_ylabel()
 
 
 @pytest.mark.parametrize("family", SCALES)
@@ -299,3 +299,11 @@ def test_the_curve_that_is_drawn_is_the_true_one(family):
     x, curve = (values[50:-50] for values in ax.lines[0].get_data())
     assert ax.get_xlabel() == "a" and np.std(curve - 0.7 * x - 0.3 * x**2) < 0.1
     assert len(ax.lines) == (2 if family == "multinomial" else 1)
+
+
+def test_a_large_level_stays_near_the_gap_in_log_odds():
+    chances = np.repeat([0.02, 0.02, 0.02, 0.4], 3000)
+    data = pd.DataFrame({"site": np.arange(12_000) // 3000, "x": np.tile([0, 1], 6000)})
+    data["y"] = np.random.default_rng(0).random(12_000) < chances
+    level = icplib.icp(data, "y", "site").diagnose([], budget=0).table["level"][3]
+    assert level == pytest.approx(np.log(0.4 / 0.6 * 0.98 / 0.02), abs=0.5)

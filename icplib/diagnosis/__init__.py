@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import exprel
 
 from icplib.arrays import BoolArray, FloatArray, Sets
 from icplib.data.dataset import Dataset, labels
@@ -39,7 +40,7 @@ class Diagnosis:
         whose `slope` differs most, the ratio of its `spread`, and their p-values, adjusted for
         the number of comparisons (NaN with too few rows, or if the family fixes the spread).
         `differs` names the significant ones. `answer_without` is what `icp` says with that
-        environment left out, where it was tried.
+        environment left out, where it was tried. On a link's scale, a large level is rough.
     curved : name or None
         The predictor with the clearest curve or interaction that the model lacks.
     noise : str or None
@@ -76,6 +77,8 @@ class Diagnosis:
         self.shown = np.sort(found.order[:MOST_SHOWN])
 
         level, steepest, spread = found.estimates
+        if not data.target.family.linear:  # one scoring step grows like exp of a large level
+            level = level / exprel(np.log(np.maximum(abs(level), 1)))
         names = [data.bends.get(name, [name])[-1] for name in data.columns]  # a bend's source
         slope = np.fromiter((None if np.isnan(j) else names[int(j)] for j in steepest), object)
         self.table = table = pd.DataFrame(index=labels(data.environments, "environment"))

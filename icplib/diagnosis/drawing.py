@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 
 from icplib.diagnosis import Diagnosis
 from icplib.display.plots import BLUE, GREY, MOST_POINTS, ORANGE, as_typed, label_rows
-from icplib.display.report import scale_of
 from icplib.models import model_of
 
 STYLES = ((ORANGE, "o"), (BLUE, "s"), ("#009E73", "^"), ("#CC79A7", "D"))  # of the most suspect
@@ -67,8 +66,8 @@ def plot_residuals(diagnosis: Diagnosis, ax: Axes | None) -> Axes:
         lines += ax.plot(*means, color=colour, marker=marker, markersize=4, zorder=3)
     ax.axhline(0, color="black", linewidth=0.8)
     ax.legend(lines, names, ncols=2, fontsize="small", loc="best")
-    name = target.name if target.family.glm else scale_of(target)
-    ax.set(xlabel=label, ylabel=f"residual of {as_typed(name)}")
+    name = f"residual of {as_typed(target.name)}" if target.family.glm else "score residual"
+    ax.set(xlabel=label, ylabel=name)
     ax.set_title("The residuals and their local means")
     return ax
 
