@@ -19,7 +19,7 @@ from tools import ROOT, require_known
 SCRIPTS = ROOT / "benchmarks"
 PAGE = ROOT / "book" / "manual" / "benchmarks.md"
 THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-PACKAGES = "numpy scipy pandas statsmodels sklearn causalicp sempler ivmodels ges gies"
+PACKAGES = "numpy scipy pandas statsmodels sklearn causalicp ivmodels ges gies"
 INTRODUCTION = """\
 (benchmarks)=
 # Benchmarks
