@@ -10,8 +10,6 @@ from icplib.models.factors import ROUNDING
 from icplib.models.linear import LinearModel, sum_of_others
 from icplib.models.tails import bonferroni
 
-Moments = tuple[FloatArray, FloatArray]  # residual means and centred sums of squares
-
 
 class ResidualTest(ModelTest):
     """Each environment's residuals against the rest: Welch's t for the mean, F for the variance.
@@ -42,15 +40,14 @@ class ResidualTest(ModelTest):
     def capacity(self) -> int:
         return len(self.data.y) - 3
 
-    def contrast(self, moments: Moments) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """For each comparison: the gap in means, and the sums of squares inside and outside."""
-        means, squares = moments
+    def contrast(self, means: FloatArray, squares: FloatArray) -> tuple[FloatArray, ...]:
+        """From each environment's residuals: the gap in means, and the squares in and outside."""
         sizes = self.data.sizes[:, None]
         rest = sum_of_others(sizes * means)[self.compared] / self.outside
         outside = sum_of_others(squares + sizes * means**2)[self.compared] - self.outside * rest**2
         return np.abs(means[self.compared] - rest), squares[self.compared], np.maximum(outside, 0)
 
-    def welch(self, gap: FloatArray, inside: FloatArray, outside: FloatArray) -> Moments:
+    def welch(self, gap: FloatArray, inside: FloatArray, outside: FloatArray) -> tuple:
         """Welch's t², and its degrees of freedom."""
         a = inside / (self.inside * (self.inside - 1)) + ROUNDING**2
         b = outside / (self.outside * (self.outside - 1)) + ROUNDING**2
@@ -62,41 +59,11 @@ class ResidualTest(ModelTest):
         solution = self.model.linear.solve(sets, "pooled", coefficients=True)
         return np.vstack([-solution.coef[:, 0], np.ones(len(sets))]), solution.rss[0]
 
-    def moments(self, weights: FloatArray) -> Moments:
-        """Each environment's residual mean and sum of squares, without touching the rows."""
-        model = self.model.linear
-        squares = np.array([np.einsum("is,is->s", own @ weights, weights) for own in model.own])
-        return (model.means - model.mean) @ weights, np.maximum(squares, 0)
-
-    def combine(
-        self,
-        t2: FloatArray,
-        df: FloatArray,
-        inside: tuple[FloatArray, FloatArray],
-        outside: tuple[FloatArray, FloatArray],
-        floor: float | FloatArray,
-    ) -> FloatArray:
-        """The p-value, if each sum of squares may be anywhere in its (low, high) range."""
-        df_in, df_out = self.inside - 1, self.outside - 1
-        level = 2 * bonferroni(t2, df, 1, df, np.divide(floor, 2))
-        # Doubling the smaller tail of F is Bonferroni over "wider inside" and "wider outside".
-        spread = 2 * bonferroni(
-            np.vstack([inside[0], outside[0]]),
-            np.vstack([outside[1], inside[1]]),
-            np.vstack([df_in, df_out]),
-            np.vstack([df_out, df_in]),
-            np.where((level > floor) | np.isinf(floor), np.divide(floor, 2), 1),
-        )
-        return np.minimum(1, np.minimum(level, spread))
-
     def pvalues(self, sets: Sets, floor: float | FloatArray = 0.0) -> FloatArray:
         if not self.linear:
             return super().pvalues(sets, floor)
         weights, rss = self.pooled(sets)
-        gap, inside, outside = self.contrast(self.moments(weights))
-        t2, df = self.welch(gap, inside, outside)
-        pvalues = self.combine(t2, df, (inside, inside), (outside, outside), floor)
-        return np.where(rss > self.model.resolution, pvalues, 1)
+        return np.where(rss > self.model.resolution, self.within(weights, 0.0, floor), 1)
 
     def bounds(self, required: Sets, allowed: Sets) -> FloatArray:
         if not self.linear:
@@ -105,15 +72,26 @@ class ResidualTest(ModelTest):
         # joins those of `required` and `allowed`. So take its centre, and allow for its radius.
         (first, most), (last, least) = self.pooled(required), self.pooled(allowed)
         radius = np.sqrt(np.maximum(most - least, 0) + self.model.resolution) / 2
-        gap, *squares = self.contrast(self.moments((first + last) / 2))
-        gap = np.maximum(gap - radius * np.sqrt(1 / self.inside + 1 / self.outside), 0)
-        inside, outside = (
-            (np.maximum(np.sqrt(s) - radius, 0) ** 2, (np.sqrt(s) + radius) ** 2) for s in squares
-        )
-        t2, _ = self.welch(gap, inside[1], outside[1])
-        fewest = np.minimum(self.inside, self.outside) - 1.0
-        bounds = self.combine(t2, fewest, inside, outside, np.inf)
+        bounds = self.within((first + last) / 2, radius, np.inf)
         return np.where(least > self.model.resolution, bounds, 1)
+
+    def within(
+        self, weights: FloatArray, radius: float | FloatArray, floor: float | FloatArray
+    ) -> FloatArray:
+        """The largest p-value of residuals within `radius` of those that `weights` give."""
+        model = self.model.linear  # its cross-products spare a pass over the rows
+        squares = np.array([np.einsum("is,is->s", own @ weights, weights) for own in model.own])
+        gap, *spreads = self.contrast((model.means - model.mean) @ weights, np.maximum(squares, 0))
+        gap = np.maximum(gap - radius * np.sqrt(1 / self.inside + 1 / self.outside), 0)
+        norms, df = np.sqrt(spreads), np.array([self.inside, self.outside]) - 1.0
+        low, high = np.maximum(norms - radius, 0) ** 2, (norms + radius) ** 2
+        t2, df_t = self.welch(gap, *high)
+        df_t = df.min(axis=0) if np.any(radius) else df_t
+        level = 2 * bonferroni(t2, df_t, 1, df_t, half := np.divide(floor, 2))
+        # Doubling the smaller tail of F is Bonferroni over "wider inside" and "wider outside".
+        gain, rest, df_gain, df_rest = map(np.concatenate, (low, high[::-1], df, df[::-1]))
+        half = np.where((level > floor) | np.isinf(floor), half, 1)  # or else it cannot matter
+        return np.minimum(level, 2 * bonferroni(gain, rest, df_gain, df_rest, half)).clip(0, 1)
 
     def compute(self, sets: Sets) -> FloatArray:
         return self.model.simes(lambda view: self._means(view, sets))
@@ -125,7 +103,7 @@ class ResidualTest(ModelTest):
             means[:, i] = (rows.sums(errors) / rows.sizes).T
             errors -= rows.repeat(means[:, i].T)
             squares[:, i] = rows.sums(np.square(errors, out=errors)).T
-        gap, inside, outside = self.contrast((means, squares))
+        gap, inside, outside = self.contrast(means, squares)
         # Under separation, what is left of a residual shows only where the fit stopped.
         t2, df = self.welch(np.where(gap > 1e-9, gap, 0), inside, outside)
         return bonferroni(t2, df, 1, df, 0)
