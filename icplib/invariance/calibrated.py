@@ -24,7 +24,7 @@ MOST_VALUES = MOST_CELLS // 2  # rows times a set's columns; its scale model is 
 EVEN = 0.05  # above this p-value, the noise does not follow the predictors, and needs no weights
 FEWEST_ROWS = 1000  # with fewer, unevenness that matters could escape that test
 ROWS_A_COLUMN = 50  # with fewer, the rows' leverage matters
-UNWEIGHTED = 0.15  # the share of the work that is left without weights
+UNWEIGHTED = 0.2  # the share of the work that is left without weights
 
 
 class CalibratedTest(ModelTest):
@@ -50,13 +50,10 @@ class CalibratedTest(ModelTest):
             model = LinearModel(replace(self.data, target=Target("log", logs)))
         self.linear = model = model.linear
         self._pretests, self._efforts = Cache(), [1.0]
-        n, columns = self.data.x.shape
-        environments = len(self.data.sizes)
-        typical = min(columns, 4 + columns / 2, 50)
-        per_row = (len(knots_for(n, outer=True)) + 2) * (typical + 1) * (1 + typical / 12)
-        self.cost = price(steps=60 + 10 * environments, values=n * per_row)
-        self.call_cost = model.linear.call_cost(1)  # most calls end at the pretest
-        self.bound_cost = model.bound_cost(environments) + price(steps=2)
+        columns = len(self.data.columns)
+        self.cost = self._price(min(columns, 4 + columns / 2, 50))
+        self.call_cost = model.call_cost(1)  # most calls end at the pretest
+        self.bound_cost = model.bound_cost(len(self.data.sizes)) + price(steps=2)
 
     @property
     def capacity(self) -> int:
@@ -79,7 +76,10 @@ class CalibratedTest(ModelTest):
 
     def work(self, sets: Sets) -> float:
         """Whether a set needs weights shows only in the act, so the latest ones stand for it."""
-        return super().work(sets) * float(np.mean(self._efforts[-20:])) * (1 + 2 / len(sets))
+        if not (new := self._known.missing(sets).sum()):
+            return 0
+        each = self._price(self.data.columns_of(sets).sum() / len(sets))
+        return (new + 1) * each * float(np.mean(self._efforts[-20:]))  # 1 for their shared basis
 
     def ceilings(self, sets: Sets, floor: float | FloatArray) -> FloatArray:
         return self.bounds(sets, sets)
@@ -100,3 +100,8 @@ class CalibratedTest(ModelTest):
                 parts[i] = WeightedTests(self.linear, takes[i], weigh).pvalues(slopes[i])
         self._efforts.append(np.mean(UNWEIGHTED * long + needy))
         return (np.sort(parts[:, :3]) * [3, 1.5, 1]).min(axis=1)
+
+    def _price(self, columns: float) -> float:
+        """Of one set with weights."""
+        per_row = (len(knots_for(self.linear.n, outer=True)) + 2) * (12 + columns**2 / 20)
+        return price(steps=100 + 10 * len(self.data.sizes), values=self.linear.n * per_row)

@@ -153,9 +153,10 @@ class Walk:
         return blocks.size > 1 and (self.apart or len(blocks) * blocks.size > few)
 
     def _bounds(self, required: Sets, allowed: Sets) -> FloatArray:
-        if not len(required):
-            return np.empty(0)
-        cost = (self.test.bound_cost or 0) * (UNSHARED if self.apart else 1)
+        if not required.size:
+            return np.ones(len(required))
+        share = min(1, 0.1 + 2 * allowed.mean())  # the price is for sets of half the variables
+        cost = (self.test.bound_cost or 0) * share * (UNSHARED if self.apart else 1)
         self.budget.spend(2 * self.test.call_cost + len(required) * cost)
         return self.test.bounds(required, allowed)
 

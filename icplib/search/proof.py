@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from icplib.arrays import FloatArray, Sets
+from icplib.arrays import BoolArray, FloatArray, Sets
 from icplib.models.tails import SMALLEST
 from icplib.models.work import CALL
 from icplib.search.blocks import MOST_BOUNDED, MOST_SETS, Walk
@@ -18,7 +18,6 @@ FEW_SETS = 512  # local moves would look at about as many, in some 20 calls
 MANY_SETS = 2**20  # with more, a proof must rest on sharp bounds, and not on quick ones
 LONGEST_PATH = 12  # greedy additions: few targets have more parents
 TURN = 0.5  # nominal seconds on one variable, which is enough to prove most
-RESTARTS = 1  # climbs from random sets, after each turn: about a quarter of its work
 
 
 def prove(known: State, budget: Budget) -> None:
@@ -46,7 +45,7 @@ def prove(known: State, budget: Budget) -> None:
         until = budget.spent + TURN
         if any(spent > until for spent in steps):
             turns.append((j, steps))  # a proof that drags on may be of something false
-            _explore(known, j, budget, rng.random((RESTARTS, len(known.common))) < 0.5)
+            _explore(known, j, budget, rng.random(len(known.common)) < 0.5)
         else:
             known.proven[j] = known.common[j]
 
@@ -63,8 +62,8 @@ def _exhaust(
         yield budget.spent
 
 
-def _explore(known: State, j: int | None, budget: Budget, starts: Sets | None = None) -> None:
-    """Look near `starts`, or the best-fitting sets, for an accepted one that omits any j."""
+def _explore(known: State, j: int | None, budget: Budget, start: BoolArray | None = None) -> None:
+    """Look near `start`, or the best-fitting sets, for an accepted one that omits any j."""
     walk = Walk(known.test, partial(_could_clear, known, j), budget)
     allowed = np.arange(len(known.nothing)) != j
     moves = partial(neighbours, allowed=allowed, max_size=known.max_size)
@@ -79,16 +78,17 @@ def _explore(known: State, j: int | None, budget: Budget, starts: Sets | None = 
         scores *= SMALLEST  # any set that is tested in full ranks above the rest
         # A slow test sees only the most hopeful few, in batches that are just worth a call.
         step = max(1, int(4 * CALL / known.test.cost))
-        for start in range(0, min(len(hopeful), 16 * step), step):
-            rows = hopeful[start : start + step]
+        for first in range(0, min(len(hopeful), 16 * step), step):
+            rows = hopeful[first : first + step]
+            if known.test.cost < (known.test.bound_cost or 0):  # it is quick only in a tree
+                budget.spend(known.test.cost * (sets[rows].sum(axis=1) ** 2).sum() / 8)
             scores[rows] = known.evaluate(sets[rows], known.at_alpha(rows), budget)
             if found():
                 return None
         return scores
 
-    if starts is not None:
-        for start in starts[starts.sum(axis=1) <= known.max_size]:
-            climb(start & allowed | known.proven, moves, score)
+    if start is not None:
+        climb(start & allowed | known.proven, moves, score)
         return
     if known.smallest is not None and not found():
         climb(known.smallest & allowed, moves, score)
