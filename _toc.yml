@@ -18,6 +18,7 @@ parts:
     chapters:
       - file: notebooks/college
       - file: notebooks/assumptions
+      - file: notebooks/does-it-work
       - file: notebooks/dependent-rows
       - file: notebooks/ratings-survival
       - file: notebooks/hidden-variables

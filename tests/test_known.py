@@ -8,7 +8,8 @@ import pytest
 import icplib
 from benchmarks import scoreboard
 from icpbook.known import HELD_OUT, SEEN
-from icpbook.scoreboard import results
+from icpbook.scoreboard import results, totals
+from tools import ROOT
 
 FIRST_FIVE = ["menus", "baseball", "humidity", "flights", "heating"]
 
@@ -44,6 +45,20 @@ def test_the_stored_results_account_for_every_label():
         question = (SEEN | HELD_OUT)[row.table]
         assert sorted(row.found + row.missed) == sorted(question.causes)
         assert sorted(row.wrong + row.cleared) == sorted(question.non_causes)
+
+
+def test_the_readme_quotes_the_stored_results():
+    sums = totals(results().query("group in ['seen', 'held out']"), "method")
+    default, auto, pooled = (
+        next(sums.loc[[method]].itertuples()) for method in ("default", "auto", "regression")
+    )
+    sentence = (
+        f"On {default.targets} real questions with model-labelled answers, the default names "
+        f"{default.found} of {default.causes} known causes and {default.wrong} of "
+        f'{default.non_causes} known non-causes; `tolerance="auto"` names {auto.found} and '
+        f"{auto.wrong}, and a pooled regression {pooled.found} and {pooled.wrong}."
+    )
+    assert sentence in " ".join((ROOT / "README.md").read_text().split()), sentence
 
 
 def test_the_shortcut_for_causalicp_gives_its_full_answer():
