@@ -97,13 +97,13 @@ class ResidualTest(ModelTest):
         return self.model.simes(lambda view: self._means(view, sets))
 
     def _means(self, model: Model, sets: Sets) -> FloatArray:
-        rows, (means, squares) = self.data.rows, np.empty((2, len(self.data.sizes), len(sets)))
+        rows, unit = self.data.rows, self.model.linear.unit
+        sums, squares = np.empty((2, len(sets), len(rows.sizes)))
         for i, errors in model.errors(sets):
-            errors *= 1 / self.model.linear.unit
-            means[:, i] = (rows.sums(errors) / rows.sizes).T
-            errors -= rows.repeat(means[:, i].T)
-            squares[:, i] = rows.sums(np.square(errors, out=errors)).T
-        gap, inside, outside = self.contrast(means, squares)
+            errors *= 1 / unit
+            sums[i], squares[i] = rows.sums(errors), rows.sums(np.square(errors, out=errors))
+        squares = np.maximum(squares - sums**2 / rows.sizes, 0)
+        gap, inside, outside = self.contrast((sums / rows.sizes).T, squares.T)
         # Under separation, what is left of a residual shows only where the fit stopped.
         t2, df = self.welch(np.where(gap > 1e-9, gap, 0), inside, outside)
         return bonferroni(t2, df, 1, df, 0)
