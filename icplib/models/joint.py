@@ -8,6 +8,7 @@ a score, which is safe in a test; an interval needs the whole information.
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -72,10 +73,15 @@ class Joint(Iterative):
         return coef
 
     def null_deviance(self, sets: Sets) -> FloatArray:
-        nothing = ~self.data.everything[None]
-        bare = type(self)(self.data.with_columns(np.arange(0)))
-        eta = bare.predict(bare.coefficients(nothing, "pooled"))
-        return np.full(len(sets), bare.deviances(nothing, eta).sum())
+        return np.full(len(sets), self._bare_deviance)
+
+    @cached_property
+    def _bare_deviance(self) -> float:
+        bare, nothing = (
+            type(self)(self.data.with_columns(np.arange(0))),
+            ~self.data.everything[None],
+        )
+        return bare.deviances(nothing, bare.predict(bare.coefficients(nothing, "pooled"))).sum()
 
     def cost(self, fits: int, passes: float) -> float:
         width = 1 + len(self.null) / 2

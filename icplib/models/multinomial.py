@@ -3,6 +3,7 @@
 from copy import copy
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -38,15 +39,12 @@ class Multinomial(Joint):
         each = [self._chances(c, self._x[:, rows]) for c, rows in zip(coef, groups, strict=True)]
         return np.concatenate(each, axis=-1) if len(each) > 1 else each[0]
 
-    def _chances(
-        self, coef: FloatArray, x: FloatArray, room: FloatArray | None = None
-    ) -> FloatArray:
-        """The same for a design. Most of the time goes here, so one array is used throughout."""
-        shape = self.count, len(coef), x.shape[1]
-        odds = np.ndarray(shape, float, room)
+    def _chances(self, coef: FloatArray, x: FloatArray, room: Any = None) -> FloatArray:
+        """The same for a design. Most of the time goes here, so it can reuse the array `room`."""
+        odds = np.ndarray((self.count, len(coef), x.shape[1]), float, room)
         lines = coef.reshape(len(coef), self.count - 1, -1).swapaxes(0, 1)
         np.matmul(lines.reshape(-1, len(x)), x, odds[1:].reshape(-1, x.shape[1]))
-        if odds[1:].max() < FAR / 3 > -odds[1:].min():
+        if max(odds[1:].max(), -odds[1:].min()) < FAR / 3:
             odds[0] = 1
             np.exp(odds[1:], odds[1:])
         else:  # no chance may round to 0
@@ -72,16 +70,14 @@ class Multinomial(Joint):
     def _objective(self, sets: Sets, x: FloatArray, rows: IntArray, part: Part) -> Objective:
         own = (self.codes[rows] == np.arange(self.count)[:, None]).astype(float)
         design, size = Design(x, 10 * len(sets)), (self.count - 1) * len(x)
-
         room, pair = np.empty((len(sets), *own.shape)), np.empty((len(sets), len(rows)))
 
         def objective(coef: FloatArray, _: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
             chances = self._chances(coef, x, room)
             blocks = np.zeros((self.count, self.count, len(coef), len(x), len(x)))
             for a, b in combinations(range(self.count), 2):
-                blocks[a, b] = blocks[b, a] = -design.grams(
-                    np.multiply(chances[a], chances[b], pair[: len(coef)])
-                )[0]
+                both = np.multiply(chances[a], chances[b], pair[: len(coef)])
+                blocks[a, b] = blocks[b, a] = -design.grams(both)[0]
             blocks[np.diag_indices(self.count)] = -blocks.sum(axis=0)  # 1 - p would lose digits
             information = blocks[1:, 1:].transpose(2, 0, 3, 1, 4).reshape(-1, size, size)
             deviance = -2 * np.log(np.einsum("ksn,kn->sn", chances, own)).sum(axis=1)
