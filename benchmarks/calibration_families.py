@@ -74,6 +74,7 @@ TARGETS = {
     "cox, 95% censored": survival(0.95),
     "cox, 70% censored, uneven follow-up": survival(0.7, uneven=True),
     "cox, ten visits": survival(0.3, visits=10),
+    "cox, four visits": survival(0.3, visits=4),
 }
 #: The true coefficients of the two causes, in the order of `confint`.
 TRUTH = {

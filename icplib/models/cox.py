@@ -17,6 +17,9 @@ from icplib.models.design import Design
 from icplib.models.joint import FAR, Joint, Objective, working
 from icplib.models.linear import LinearModel
 
+COARSE = 0.01  # of those at risk share an event's time; below this, Efron's rule is near enough
+SWEEPS = 6  # unless nearly all at risk have their event at once, each gains most of a digit
+
 
 class Cox(Joint):
     """A row's score is its martingale residual: its event, less its cumulative hazard."""
@@ -34,6 +37,7 @@ class Cox(Joint):
         self.first, self.last = self.ends[first][tie], self.ends[first + sizes - 1][tie]
         #: Efron: by the time of a tied event, this share of its tie has left the risk set.
         self.gone = (self.ends - self.first) / sizes[tie]
+        self.coarse = np.sum((sizes[tie] - 1) / (self.last + 1)) > COARSE * len(self.ends)
 
     @cached_property
     def linear(self) -> LinearModel:
@@ -47,10 +51,37 @@ class Cox(Joint):
         return 2 * (expected - self.event * (1 + np.log(expected + 1e-300)))
 
     def _errors(self, sets: Sets, eta: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        expected = np.exp(np.minimum(eta + self._baseline(sets)[:, 0], FAR / 10))
+        if not self.coarse:
+            expected = self.event - self._misses(sets, eta)
+        else:  # Efron's rule has also shrunk the slopes, which one secant step undoes
+            near, far = (np.vecdot(self.event - self._grouped(k * eta), eta) for k in (1, 1.05))
+            step = 0.05 * near / np.maximum(near - far, 1e-9)
+            expected = self._grouped(eta * (1 + step.clip(-0.5, 1))[:, None])
         # The event and the hazard both estimate the score's variance. With this mix of them, a
         # squared score over its weight matches the deviance to third order, and has light tails.
         return working(self.event - expected, (self.event + 2 * expected) / 3)
+
+    def _misses(self, sets: Sets, eta: FloatArray) -> FloatArray:
+        return self.event - np.exp(np.minimum(eta + self._baseline(sets)[:, 0], FAR / 10))
+
+    def _grouped(self, eta: FloatArray) -> FloatArray:
+        """Each row's cumulative hazard, if tied events lie anywhere in an interval.
+
+        Efron's rule has them all at risk for half of it. But a row of high risk goes sooner, and
+        on coarse times that would pass for a difference between environments.
+        """
+        risks = np.exp(np.maximum(eta - eta.max(axis=1, keepdims=True), -FAR))[:, self.order]
+        first, starts, tie, sizes = np.unique(self.first, True, True, True)
+        survivors = risks.cumsum(axis=1)[:, first - 1] * (first > 0)
+        dying, share = risks[:, self.ends], 1.0
+        for _ in range(SWEEPS):  # each interval's hazard, and the share of it that a row lived
+            steps = sizes / (survivors + np.add.reduceat(dying * share, starts, axis=1))
+            own = (dying * steps[:, tie]).clip(1e-4, FAR)
+            share = 1 - (1 - 1 / sizes[tie]) * (1 - 1 / own + 1 / np.expm1(own))
+        sums = np.pad(steps[:, ::-1].cumsum(axis=1)[:, ::-1], [(0, 0), (0, 1)])
+        expected = risks * sums[:, first.searchsorted(np.arange(eta.shape[1]), "right")]
+        expected[:, self.ends] += dying * steps[:, tie] * share
+        return expected[:, self.order.argsort()]
 
     def _at_risk(self, values: FloatArray) -> FloatArray:
         """For each event, the sum of sorted `values` (..., rows) over its risk set."""
