@@ -12,7 +12,7 @@ import numpy as np
 
 from icplib.arrays import BoolArray, FloatArray, IntArray
 
-MOST_UNITS = 1000  # further clusters are merged with these, which is valid and bounds the work
+MOST_UNITS = 250  # further clusters are merged with these, which is valid and bounds the work
 
 
 class Units:

@@ -7,7 +7,7 @@ from scipy.special import chdtrc
 
 from icplib.arrays import FloatArray, Sets
 from icplib.errors import DataError
-from icplib.invariance.base import ModelTest
+from icplib.invariance.glance import GlancingTest
 from icplib.models.base import Model
 from icplib.models.covariance import left_out
 from icplib.models.design import batches
@@ -17,7 +17,7 @@ from icplib.models.tails import f_tail
 from icplib.models.work import price
 
 
-class DependentTest(ModelTest):
+class DependentTest(GlancingTest):
     """Does any environment need a level or a slope of its own?
 
     Each gets a t test. Its variance comes from how the clusters (or blocks of time) differ, each

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from icplib.arrays import FloatArray, Sets
-from icplib.invariance.base import ModelTest
+from icplib.invariance.glance import GlancingTest
 from icplib.models.base import Model
 from icplib.models.cache import Cache
 from icplib.models.design import grouped, only
@@ -13,7 +13,7 @@ from icplib.models.scores import Scores
 from icplib.models.work import price
 
 
-class ScoreTest(ModelTest):
+class ScoreTest(GlancingTest):
     """Does any environment pull the pooled coefficients its own way?
 
     With U_e the score of environment e and G_e its information, the statistic is
@@ -35,7 +35,7 @@ class ScoreTest(ModelTest):
         return self.model.simes(lambda view: self._of(view, sets))
 
     def ceilings(self, sets: Sets, floor: float | FloatArray) -> FloatArray:
-        ceilings = np.ones(len(sets))
+        ceilings = super().ceilings(sets, floor)
         for view in self.model.views[:0:-1]:  # one category is often enough to reject a set
             if (left := ceilings > floor).any():
                 bounds = len(self._views) * self._of(view, sets[left])
