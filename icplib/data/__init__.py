@@ -1,1 +1,1 @@
-"""From the user's table to checked data. Start at `door`."""
+"""From the user's table to checked data. Start at `validation`."""

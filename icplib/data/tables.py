@@ -135,7 +135,7 @@ def _fault(table: pd.DataFrame, given: dict[str, Any]) -> str | None:
     if table.empty:
         return "it has no rows of data."
     if table.notna().any().sum() < 2 or any(str(name).startswith("Unnamed: ") for name in table):
-        return f"its header does not name every column. {LAYOUT}"
+        return f"its header does not name every column, or only one holds values. {LAYOUT}"
     names = pd.to_numeric(table.select_dtypes("number").columns, errors="coerce")
     if len(names) and names.notna().all() and not given.keys() & {"header", "names"}:
         return "it starts with numbers. Add a header row or, if these are names, give header=0."

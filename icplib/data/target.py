@@ -83,7 +83,7 @@ def check_event(values: pd.Series) -> tuple[FloatArray, str]:
     if pair and ("censor" in str(values.name).casefold() if plain else len(named) != 1):
         raise DataError(
             f"Is {pair[0]!r} or {pair[1]!r} the event in {values.name!r}? Give an array that is "
-            "True for an event and False for a censored time, as (column == value).to_numpy() is."
+            "True for an event, such as (column == value).to_numpy(), and drop that column."
         )
     value = (named or pair or [1])[-1]
     return (values == value).to_numpy(float), f"{values.name} = {value!r}".removesuffix(".0")

@@ -87,6 +87,6 @@ def bind_test(test: TestChoice, model: Model) -> ModelTest:
     if test in LINEAR_ONLY and not isinstance(model, LinearModel):
         raise DataError(
             f'The test "{test}" is for linear models, not a {model.data.describe()}. '
-            'Use "auto", "deviance" or "residual", or pass family="gaussian".'
+            'Use "auto", "deviance" or "residual", or for numbers pass family="gaussian".'
         )
     return TESTS[test](model)
