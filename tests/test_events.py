@@ -42,6 +42,6 @@ def test_a_column_named_for_censoring_is_ambiguous():
     assert run(table, (~table["censored"]).to_numpy()).model_pvalue == run(LUNG).model_pvalue
 
 
-def test_a_duration_must_be_given_as_a_number():
+def test_a_date_must_be_given_as_a_number():
     with pytest.raises(icplib.DataError, match="dt.days"):
-        run(LUNG.assign(time=pd.to_timedelta(LUNG["time"], "D")))
+        run(LUNG.assign(time=pd.to_datetime(LUNG["time"], unit="D")))

@@ -27,12 +27,13 @@ def shifted(seed=0):
 def test_a_sample_of_every_world():
     shares = pd.DataFrame([guards.guarded(name, runs=4, first=0) for name in misfits.WORLDS])
     assert shares["intersection"].mean() > 0.3
-    assert shares[["linear", "default"]].mean().max() <= 0.05 < 0.4 < shares["found"].mean()
+    assert shares[["linear", "default", "auto"]].mean().max() <= 0.05 < 0.4 < shares["found"].mean()
 
 
 def test_the_stored_tables_meet_their_targets():
     stored = pd.read_csv(RESULTS / "guards.csv", index_col="world")
     assert list(stored.index) == list(misfits.WORLDS) and stored["default"].max() <= 0.05
+    assert stored["auto"].max() <= 0.07
     fresh = guards.copies(tables=[("datasets", "airquality")])
     assert fresh == pd.read_csv(RESULTS / "copies.csv")[:1].to_dict("records")
     assert fresh[0]["named"] <= 1 < fresh[0]["needed"]

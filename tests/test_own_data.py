@@ -42,7 +42,7 @@ def test_the_report_is_about_the_file(tmp_path):
     assert finished.returncode == 0, finished.stderr
     text = " ".join(" ".join(output.data["text/plain"] for output in outputs).split())
     assert text.startswith("The file is farms.csv, with 300 rows. Options: max_size=1.")
-    for words in "causes of crop?", "Rejected", "Environment c differs", "found: dose <$>":
+    for words in "causes of crop?", "Rejected", "differs in environment c", "found: dose <$>":
         assert words in text
     assert sum("image/png" in output.data for output in outputs) == 2
 
