@@ -79,10 +79,11 @@ def _correlation(values: FloatArray, group: IntArray) -> FloatArray:
     for i, width in enumerate(width for width in WINDOWS if 6 * width <= total):
         moving = sums[width:] - sums[:-width]
         ratios[i] = moving @ moving / len(moving) / (width * total / len(values))
-    # If only next rows were correlated, long sums would gain twice that correlation.
-    mild = ratios[0] - 1 <= MILD and ratios.max() - 1 <= 3 * (ratios[0] - 1)
     df = 3 * WINDOWS * total / ((WINDOWS - 1) * (2 * WINDOWS - 1))  # χ² / df then varies alike
-    return np.where((ratios > HARMLESS) & ~mild, chdtrc(df, df * ratios), 1)
+    pvalues, gains = np.where(ratios > HARMLESS, chdtrc(df, df * ratios), 1), ratios - 1
+    # A clear correlation of next rows alone makes long sums gain twice as much as pairs do.
+    mild = pvalues[0] < ORDERED and gains[0] <= MILD and gains.max() <= 2.5 * gains[0]
+    return np.maximum(pvalues, mild)
 
 
 def _ties(data: Dataset) -> IntArray:

@@ -79,8 +79,9 @@ class Result:
     reverse_pvalues : Series
         For each member of `intersection`, the p-value for "it is invariant, given the target and
         the rest of that set", as an effect of the target would be. It is doubled if the data
-        chose the model, and again if they chose the tolerance. A cause has both p-values at most
-        alpha. The test "hidden" gives NaN for both, since its regressions are biased.
+        chose the model, and again if they chose the tolerance. It is 0 for a variable that the
+        environment fixes, and the effect's own p-value for one that acts only through a U shape.
+        A cause has both p-values at most alpha. "hidden" gives NaN, as its regressions are biased.
     screened_out : tuple
         The variables that `screen` left out of the search. Their p-values and intervals are NaN.
     alpha : float
