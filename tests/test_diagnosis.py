@@ -307,3 +307,13 @@ def test_a_large_level_stays_near_the_gap_in_log_odds():
     data["y"] = np.random.default_rng(0).random(12_000) < chances
     level = icplib.icp(data, "y", "site").diagnose([], budget=0).table["level"][3]
     assert level == pytest.approx(np.log(0.4 / 0.6 * 0.98 / 0.02), abs=0.5)
+
+
+def test_a_child_that_half_hides_a_shift_does_not_move_the_blame():
+    usual = icplib.SEM.linear({"a": {}, "b": {}, "y": {"a": 2, "b": 1}, "c": {"y": -1}})
+    worlds = [usual, usual.shift_noise(a=1, y=0.8), usual.shift_noise(c=2, b=1)]
+    blamed = []
+    for seed in range(10):
+        result = icplib.icp(icplib.sample_environments(worlds, 400, rng=seed), "y", "environment")
+        blamed.append(result.diagnose(budget=0).table.query("differs != ''").index.tolist())
+    assert blamed.count([1]) >= 8

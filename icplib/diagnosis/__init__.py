@@ -136,7 +136,7 @@ def best_set(result: Result) -> BoolArray:
         df = rank - np.vstack([pooled.rank, others.rank + own.rank])
         spare = np.maximum(len(data.y) - rank, 1)
         noise = model.dispersion or left / spare
-        agree = f_tail(gains, noise * spare, df, spare) > result.alpha / 10
+        agree = f_tail(gains, noise * spare, df, spare) > result.alpha
         faults = np.where(agree[0], 0, 2 - agree[1:].any(axis=0))
         # Disagreement counts threefold, and so does each coefficient: with 2, idle ones would join.
         loss = left + 3 * (gains.min(axis=0) + rank * noise)
