@@ -115,7 +115,7 @@ def test_a_constant_and_dummies_that_sum_to_one(family, test):
 
 @each_model
 def test_a_duplicated_parent(family, test):
-    result = icp(clean(family).eval("inches = rain / 25.4"), family, test)
+    result = icp(clean(family).assign(inches=lambda d: d["rain"] / 25.4), family, test)
     assert result.verdict == "ambiguous"
     assert set(result.minimal_sets["set"]) == {("rain",), ("inches",)}
     assert all(twin in str(result) for twin in ("{rain}", "{inches}"))

@@ -23,6 +23,9 @@ from icplib.sem import (
     sample_environments,
 )
 
+NEWER = []  # SciPy's second kind of distribution, from 1.15 on
+if hasattr(stats, "Normal"):
+    NEWER = [stats.Normal(mu=1, sigma=2), stats.Mixture([stats.Normal(mu=-2), stats.Normal(mu=3)])]
 CHAIN = SEM.linear({"a": {}, "y": {"a": 2.0}, "c": {"y": 1.0}})
 
 
@@ -32,7 +35,7 @@ def test_sample_moments_are_within_sampling_error_of_the_exact_ones(seed, n):
     sem = (
         random_sem(6, 3, seed)
         .replace(x0=Linear(intercept=2, noise=stats.expon()))
-        .do(x1=stats.Uniform(a=0, b=3))
+        .do(x1=stats.Uniform(a=0, b=3) if NEWER else stats.uniform(0, 3))
         .shift_noise(x2=stats.uniform(0.5, 1), x3=Normal(1, 2))
         .scale_noise(x0=stats.uniform(1, 2), x2=-1.5, x3=2, x4=Normal(1, 0.5))
     )
@@ -110,11 +113,10 @@ def test_additive_and_arbitrary_mechanisms_get_their_parents_in_order():
     "law",
     [
         stats.norm,
-        stats.Normal(mu=1, sigma=2),
         stats.poisson(3),
         stats.rv_discrete(values=([-1, 2], [0.3, 0.7])),
         stats.rv_histogram(([1, 3], [0, 1, 2])),
-        stats.Mixture([stats.Normal(mu=-2), stats.Normal(mu=3)]),
+        *NEWER,
         np.int64(3),
     ],
 )
