@@ -51,6 +51,7 @@ sphinx:
     bibtex_default_style: plain
     default_role: literal  # `name` in a docstring is code
     autodoc_default_options: {exclude-members: set_fit_request}  # scikit-learn's own
+    autodoc_preserve_defaults: true
     autodoc_member_order: bysource
     autodoc_typehints: none
     napoleon_google_docstring: false
