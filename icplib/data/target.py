@@ -14,7 +14,7 @@ from icplib.data.predictors import refuse_numbers_as_text
 from icplib.errors import DataError
 
 MOST_CATEGORIES = 25  # a rating from 0 to 20 fits; a multinomial fit's time grows as their square
-FEWEST_ROWS = 5  # in the average category of text; with fewer, it is more likely a name or a note
+TYPICAL_ROWS = 5  # in the average category of text; with fewer, it is more likely a name or a note
 EVENTS = {"yes", "y", "true", "event", "dead", "died", "death", "deceased", "failed"}
 
 
@@ -113,7 +113,7 @@ def _categories(values: pd.Series, kind: str) -> tuple[FloatArray, tuple]:
         )
     declared = numeric or values.dtype == "category"
     codes, names = pd.factorize(values if declared else values.astype(str), sort=True)
-    most = min(MOST_CATEGORIES, max(3, len(values) // (2 if declared else FEWEST_ROWS)))
+    most = min(MOST_CATEGORIES, max(3, len(values) // (2 if declared else TYPICAL_ROWS)))
     if len(names) > most:
         raise DataError(
             f"The target {name!r} has {len(names):,} different values in {len(values):,} rows, so "

@@ -14,7 +14,7 @@ from icplib.models.tails import f_tail
 
 KINDS = ("level", "slope", "spread")
 CHECKS = 4  # these three and curvature share alpha equally
-FAINT = 1e-5  # the weight of an environment's own rows: they count only where no others can speak
+OWN = 1e-5  # the weight of an environment's own rows: they count only where no others can speak
 
 
 class Comparison:
@@ -113,12 +113,12 @@ def contrast(scores: Scores, reference: BoolArray, slopes: bool = False) -> Floa
 
     # The reference's regression predicts each score, and its errors add to that score's variance.
     grams = design.grams(np.ones_like(errors), rows.slices)[:, 0]
-    root = inverse_root(others(grams) + FAINT * grams, size)
+    root = inverse_root(others(grams) + OWN * grams, size)
     pull, sums = grams[:, own] @ root @ root.mT, rows.sums(design.x * scores.residuals).T[..., None]
-    keep = np.eye(design.width)[own] - FAINT * pull
+    keep = np.eye(design.width)[own] - OWN * pull
     gaps = keep @ sums - pull @ others(sums)
     plain, robust = (
-        inverse_root(keep @ meats @ keep.mT + pull @ others(meats) @ pull.mT, size[own] / FAINT)
+        inverse_root(keep @ meats @ keep.mT + pull @ others(meats) @ pull.mT, size[own] / OWN)
         for meats in (grams, sandwich(design, errors, rows, rows.slices)[:, 0] / noise)
     )
     both, ranks = np.square(gaps.mT @ [plain, robust]).sum(axis=(2, 3)) / noise, plain.any(1).sum(1)

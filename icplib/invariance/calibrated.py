@@ -22,7 +22,7 @@ from icplib.models.work import price
 PRETEST_SHARE = 0.1  # of alpha; the pretest is so cautious that it spends far less
 MOST_VALUES = MOST_CELLS // 2  # rows times a set's columns; its scale model is up to 7 times that
 EVEN = 0.05  # above this p-value, the noise does not follow the predictors, and needs no weights
-FEWEST_ROWS = 1000  # with fewer, unevenness that matters could escape that test
+EVEN_ROWS = 1000  # with fewer, unevenness that matters could escape that test
 ROWS_A_COLUMN = 50  # with fewer, the rows' leverage matters
 UNWEIGHTED = 0.2  # the share of the work that is left without weights
 
@@ -91,7 +91,7 @@ class CalibratedTest(ModelTest):
         """The three F tests' p-values, combined by Simes' rule."""
         takes, parts, n = self.data.columns_of(sets), np.zeros((len(sets), 4)), self.linear.n
         slopes = self.linear.coefficients(sets, "pooled")[0, :, 1:]
-        long = n >= np.maximum(FEWEST_ROWS, ROWS_A_COLUMN * takes.sum(axis=1))
+        long = n >= np.maximum(EVEN_ROWS, ROWS_A_COLUMN * takes.sum(axis=1))
         for weigh in False, True:
             needy = parts[:, 3] <= EVEN  # untested so far, or uneven
             chosen = np.flatnonzero(needy if weigh else long)

@@ -13,7 +13,7 @@ from icplib.models.base import Model
 from icplib.models.factors import ROUNDING, orthonormal
 from icplib.models.work import price
 
-FOLDS = 3  # more would teach each fit a little more, at a cost that grows with their number
+CROSS_FITS = 3  # more would teach each fit a little more, at a cost that grows with their number
 FEWEST_ROWS = 20  # in an environment; with fewer, its mean product is far from normal
 
 
@@ -60,7 +60,7 @@ class GCM:
         def gcm(x: FloatArray, y: FloatArray, _: np.ndarray) -> float:
             return self._pvalue(np.column_stack([x, *given]), y, data.rows.environment)
 
-        test, fits = CustomTest(model, gcm), FOLDS * len(data.sizes)
+        test, fits = CustomTest(model, gcm), CROSS_FITS * len(data.sizes)
         test.cost = fits * price(steps=15_000, values=1000 * data.x.size)  # for the default
         return test
 
@@ -90,5 +90,5 @@ class GCM:
             regressor = HistGradientBoostingRegressor(max_iter=40, learning_rate=0.2, max_depth=4)
         unset = (k for k, v in regressor.get_params().items() if "random_state" in k and v is None)
         regressor = clone(regressor).set_params(**dict.fromkeys(unset, 0))
-        folds = KFold(FOLDS, shuffle=True, random_state=0)
+        folds = KFold(CROSS_FITS, shuffle=True, random_state=0)
         return values - cross_val_predict(regressor, x, values, cv=folds)

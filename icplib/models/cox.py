@@ -14,7 +14,7 @@ from icplib.data.dataset import Dataset
 from icplib.models.base import Part
 from icplib.models.cache import Cache
 from icplib.models.design import Design
-from icplib.models.joint import FAR, Joint, Objective, working
+from icplib.models.joint import FINITE, Joint, Objective, working
 from icplib.models.linear import LinearModel
 
 COARSE = 0.01  # of those at risk share an event's time; below this, Efron's rule is near enough
@@ -47,7 +47,7 @@ class Cox(Joint):
         return LinearModel(self.data, self.event - hazard)
 
     def deviances(self, sets: Sets, eta: FloatArray) -> FloatArray:
-        expected = np.exp(np.minimum(eta + self._baseline(sets)[:, 0], FAR))
+        expected = np.exp(np.minimum(eta + self._baseline(sets)[:, 0], FINITE))
         return 2 * (expected - self.event * (1 + np.log(expected + 1e-300)))
 
     def _errors(self, sets: Sets, eta: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
@@ -62,7 +62,7 @@ class Cox(Joint):
         return working(self.event - expected, (self.event + 2 * expected) / 3)
 
     def _misses(self, sets: Sets, eta: FloatArray) -> FloatArray:
-        return self.event - np.exp(np.minimum(eta + self._baseline(sets)[:, 0], FAR / 10))
+        return self.event - np.exp(np.minimum(eta + self._baseline(sets)[:, 0], FINITE / 10))
 
     def _grouped(self, eta: FloatArray) -> FloatArray:
         """Each row's cumulative hazard, if tied events lie anywhere in an interval.
@@ -70,13 +70,13 @@ class Cox(Joint):
         Efron's rule has them all at risk for half of it. But a row of high risk goes sooner, and
         on coarse times that would pass for a difference between environments.
         """
-        risks = np.exp(np.maximum(eta - eta.max(axis=1, keepdims=True), -FAR))[:, self.order]
+        risks = np.exp(np.maximum(eta - eta.max(axis=1, keepdims=True), -FINITE))[:, self.order]
         first, starts, tie, sizes = np.unique(self.first, True, True, True)
         survivors = risks.cumsum(axis=1)[:, first - 1] * (first > 0)
         dying, share = risks[:, self.ends], 1.0
         for _ in range(SWEEPS):  # each interval's hazard, and the share of it that a row lived
             steps = sizes / (survivors + np.add.reduceat(dying * share, starts, axis=1))
-            own = (dying * steps[:, tie]).clip(1e-4, FAR)
+            own = (dying * steps[:, tie]).clip(1e-4, FINITE)
             share = 1 - (1 - 1 / sizes[tie]) * (1 - 1 / own + 1 / np.expm1(own))
         sums = np.pad(steps[:, ::-1].cumsum(axis=1)[:, ::-1], [(0, 0), (0, 1)])
         expected = risks * sums[:, first.searchsorted(np.arange(eta.shape[1]), "right")]

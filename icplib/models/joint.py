@@ -27,9 +27,9 @@ from icplib.models.work import price
 Objective = Callable[[FloatArray, IntArray], tuple[FloatArray, FloatArray, FloatArray]]
 
 SEPARATED = 1e-7  # a row whose score and weight are both below this has been fitted perfectly
-FAR = 600  # exp(FAR) is still finite
-RIDGE = 1e-12  # for each row: too little to move an ordinary fit, but it ends a separated one
-TOGETHER = 2**18  # rows times categories times sets that take their steps together
+FINITE = 600  # exp(FINITE) is still finite
+ROW_RIDGE = 1e-12  # for each row: too little to move an ordinary fit, but it ends a separated one
+JOINT_BATCH = 2**18  # rows times categories times sets that take their steps together
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,10 +106,10 @@ class Joint(Iterative):
             for fit, e in zip(fits, chosen, strict=True):
                 x = design.take(rows := self._rows_of(part, e), axis=1)
                 cells = len(rows) * self.count + len(places) ** 2
-                for i in batches(group, cells, TOGETHER):
+                for i in batches(group, cells, JOINT_BATCH):
                     free = self._spread(eliminate(only(x @ x.T, takes[i][:, used]))[1])
                     coef = fit[:, COEFFICIENTS:][at := (i[:, None], places)]
-                    local = _local(self._objective(sets[i], x, rows, part), RIDGE * len(rows))
+                    local = _local(self._objective(sets[i], x, rows, part), ROW_RIDGE * len(rows))
                     fit[i, DEVIANCE] = _descend(local, coef, free, self.null[places])
                     fit[i, RANK], fit[:, COEFFICIENTS:][at] = free.sum(axis=1), coef
         return fits

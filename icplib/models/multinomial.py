@@ -12,7 +12,7 @@ from icplib.data.dataset import Dataset
 from icplib.limits import WORKSPACE, check_cells
 from icplib.models.base import Model, Part
 from icplib.models.design import Design
-from icplib.models.joint import FAR, Joint, Objective, working
+from icplib.models.joint import FINITE, Joint, Objective, working
 
 
 class Multinomial(Joint):
@@ -44,12 +44,12 @@ class Multinomial(Joint):
         odds = np.ndarray((self.count, len(coef), x.shape[1]), float, room)
         lines = coef.reshape(len(coef), self.count - 1, -1).swapaxes(0, 1)
         np.matmul(lines.reshape(-1, len(x)), x, odds[1:].reshape(-1, x.shape[1]))
-        if max(odds[1:].max(), -odds[1:].min()) < FAR / 3:
+        if max(odds[1:].max(), -odds[1:].min()) < FINITE / 3:
             odds[0] = 1
             np.exp(odds[1:], odds[1:])
         else:  # no chance may round to 0
             odds[0] = 0
-            np.exp(np.maximum(odds - odds.max(axis=0), -FAR), odds)
+            np.exp(np.maximum(odds - odds.max(axis=0), -FINITE), odds)
         odds /= odds.sum(axis=0)
         return odds
 

@@ -7,7 +7,7 @@ from icplib.arrays import BoolArray, FloatArray, IntArray, Sets
 from icplib.data.dataset import Dataset
 from icplib.models.base import Part
 from icplib.models.design import Design
-from icplib.models.joint import FAR, Joint, Objective, working
+from icplib.models.joint import FINITE, Joint, Objective, working
 
 
 class Ordinal(Joint):
@@ -25,7 +25,7 @@ class Ordinal(Joint):
         cuts = np.moveaxis(cuts, 0, -1)
         cuts = self.data.rows.repeat(cuts) if len(coef) > 1 else cuts
         eta = super().predict(self._effects(coef))
-        return 1 / (1 + np.exp(np.minimum(eta[:, None] - cuts, FAR)))
+        return 1 / (1 + np.exp(np.minimum(eta[:, None] - cuts, FINITE)))
 
     def deviances(self, sets: Sets, eta: FloatArray) -> FloatArray:
         below, up_to = self._around(eta)
@@ -64,7 +64,7 @@ class Ordinal(Joint):
         widths = np.pad(np.diff(cuts), [(len(x) - 1, 0), (0, 0)])
 
         def objective(coef: FloatArray, _: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-            against, gaps = np.exp(np.minimum(-coef @ design.x, FAR)), coef @ widths
+            against, gaps = np.exp(np.minimum(-coef @ design.x, FINITE)), coef @ widths
             total, push = 1 + against, 1 / np.expm1(gaps)
             missed = against / total
             deviance = 2 * (np.log(total).sum(axis=1) - np.log(-np.expm1(-gaps)) @ counts)

@@ -20,7 +20,7 @@ from icplib.sem.model import SEM, labelled
 from icplib.sem.noise import Normal
 
 SUM_ERROR = 1e-14  # the relative error allowed in a sum: about 50 roundings
-FAINT = 1e-8  # noise below this share of its node's variance would drown in rounding error
+LEAST_NOISE = 1e-8  # noise below this share of its node's variance would drown in rounding error
 USE_GRAPH = 'Pass method="graph".'
 
 
@@ -44,14 +44,16 @@ class Regressions(Test):
         gaps = means - means.mean(axis=0)
         gaps[:, np.ptp(means, axis=0) <= SUM_ERROR * np.abs(means[0])] = 0
         pooled = own.mean(axis=0) + gaps.T @ gaps / len(sems)
-        for node in compress(nodes, ((noise > 0) & (noise < FAINT * pooled.diagonal())).any(0)):
+        for node in compress(
+            nodes, ((noise > 0) & (noise < LEAST_NOISE * pooled.diagonal())).any(0)
+        ):
             raise DataError(
                 f"The noise of {node!r} is too small a part of its variance for an exact answer "
                 f"in floating point. {USE_GRAPH}"
             )
         varies = np.einsum("eii->ei", own) > SUM_ERROR**2 * pooled.diagonal()
         self.covariances = np.vstack([pooled[None], own * varies[:, None] * varies[..., None]])
-        self.slack = SUM_ERROR / FAINT * pooled[-1, -1]  # more than any rounding error
+        self.slack = SUM_ERROR / LEAST_NOISE * pooled[-1, -1]  # more than any rounding error
         self.cost = price(values=100 * (2 + len(sems)))
         self.bound_cost = price(values=10 * len(sems) * (100 + len(nodes) ** 2))
 

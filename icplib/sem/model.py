@@ -19,7 +19,7 @@ from icplib.sem.mechanisms import GLM, Linear, Mechanism, ReadOnly
 from icplib.sem.noise import affine, as_law
 
 IN_PARTS = "Draw it in parts, from one generator."
-KINDS = "{parent: weight}, or a Linear, Additive, GLM or Function"
+MECHANISMS = "{parent: weight}, or a Linear, Additive, GLM or Function"
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +54,7 @@ class SEM:
     def __post_init__(self) -> None:
         given = {n: Linear(m) if isinstance(m, Mapping) else m for n, m in self.mechanisms.items()}
         for node in (n for n, mechanism in given.items() if not isinstance(mechanism, Mechanism)):
-            raise DataError(f"Node {node!r} needs {KINDS}, not {given[node]!r}.")
+            raise DataError(f"Node {node!r} needs {MECHANISMS}, not {given[node]!r}.")
         hidden = frozenset([self.hidden] if isinstance(self.hidden, str) else self.hidden)
         object.__setattr__(self, "mechanisms", ReadOnly(given))  # a frozen class refuses `=`
         object.__setattr__(self, "hidden", hidden)
