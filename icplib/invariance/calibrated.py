@@ -16,7 +16,7 @@ from icplib.models.base import Model
 from icplib.models.cache import Cache
 from icplib.models.design import alike
 from icplib.models.linear import LinearModel
-from icplib.models.tails import SMALLEST
+from icplib.models.tails import SMALLEST, simes
 from icplib.models.work import price
 
 PRETEST_SHARE = 0.1  # of alpha; the pretest is so cautious that it spends far less
@@ -99,7 +99,7 @@ class CalibratedTest(ModelTest):
                 i = chosen[group]
                 parts[i] = WeightedTests(self.linear, takes[i], weigh).pvalues(slopes[i])
         self._efforts.append(np.mean(UNWEIGHTED * long + needy))
-        return (np.sort(parts[:, :3]) * [3, 1.5, 1]).min(axis=1)
+        return simes(parts[:, :3].T)
 
     def _price(self, columns: float) -> float:
         """Of one set with weights."""

@@ -11,6 +11,7 @@ from icplib.errors import DataError
 from icplib.invariance.custom import CustomTest
 from icplib.models.base import Model
 from icplib.models.factors import ROUNDING, orthonormal
+from icplib.models.tails import simes
 from icplib.models.work import price
 
 CROSS_FITS = 3  # more would teach each fit a little more, at a cost that grows with their number
@@ -74,7 +75,7 @@ class GCM:
             # n times the squared mean, in units of the products' second moments.
             sums = orthonormal(products).sum(axis=1)
             pvalues.append(chdtrc(len(sums), sums @ sums) if len(sums) else 1.0)
-        return float(min(2 * min(pvalues), max(pvalues)))
+        return float(simes(pvalues))
 
     def _residuals(self, x: FloatArray, values: FloatArray) -> FloatArray:
         from sklearn.base import clone

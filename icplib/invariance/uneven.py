@@ -15,6 +15,7 @@ from icplib.models.design import grouped, only
 from icplib.models.factors import ROUNDING, eliminate, invert
 from icplib.models.linear import LinearModel
 from icplib.models.scores import Scores
+from icplib.models.tails import simes
 
 PRIOR_ROWS = 5  # of average noise, mixed into each environment's: a few alike must not decide
 ENOUGH = 30  # rows, for an environment to supply that average itself
@@ -73,8 +74,7 @@ class UnevenTest(CalibratedTest):
             (centre @ meats @ centre.mT).sum(axis=0)[None],
         )
         levels = _misfit((moments[..., :1, :], meats[..., :1, :1]), slopes)
-        both = np.sort([levels, _misfit((moments, meats))], axis=0)
-        return np.minimum(2 * both[0], both[1])
+        return simes([levels, _misfit((moments, meats))])
 
 
 def _misfit(*blocks: tuple[FloatArray, FloatArray]) -> FloatArray:

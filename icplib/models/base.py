@@ -13,6 +13,7 @@ from icplib.data.dataset import Dataset
 from icplib.models.design import Design, alike, batches
 from icplib.models.factors import ROUNDING
 from icplib.models.scores import Scores
+from icplib.models.tails import simes
 from icplib.models.work import CALL
 
 if TYPE_CHECKING:
@@ -89,8 +90,7 @@ class Model(ABC):
 
     def simes(self, test: Callable[[Model], FloatArray | float]) -> FloatArray:
         """One test of each view, combined by Simes' rule."""
-        pvalues = np.sort([test(view) for view in self.views], axis=0).T
-        return (pvalues * pvalues.shape[-1] / np.arange(1, pvalues.shape[-1] + 1)).min(axis=-1)
+        return simes(np.array([test(view) for view in self.views]))
 
     def scores(self, members: BoolArray) -> Scores:
         """Each row's score in one set's pooled fit, and the information."""

@@ -105,9 +105,9 @@ class Joint(Iterative):
             design, places = self.design(np.flatnonzero(used[1:])), self._spread(used).nonzero()[0]
             for fit, e in zip(fits, chosen, strict=True):
                 x = design.take(rows := self._rows_of(part, e), axis=1)
-                cells = len(rows) * self.count + len(places) ** 2
+                gram, cells = x @ x.T, len(rows) * self.count + len(places) ** 2
                 for i in batches(group, cells, JOINT_BATCH):
-                    free = self._spread(eliminate(only(x @ x.T, takes[i][:, used]))[1])
+                    free = self._spread(eliminate(only(gram, takes[i][:, used]))[1])
                     coef = fit[:, COEFFICIENTS:][at := (i[:, None], places)]
                     local = _local(self._objective(sets[i], x, rows, part), ROW_RIDGE * len(rows))
                     fit[i, DEVIANCE] = _descend(local, coef, free, self.null[places])

@@ -1,4 +1,4 @@
-"""Tail probabilities and quantiles of the F distribution."""
+"""Tail probabilities and quantiles of the F distribution, and ways to combine p-values."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,13 @@ def f_tail(gain: ArrayLike, rest: ArrayLike, df_gain: ArrayLike, df_rest: ArrayL
     testable = (gain > 0) & (df_gain > 0) & (df_rest > 0)
     share = rest / np.where(testable, gain + rest, 1)
     return np.where(testable, special.betainc(df_rest / 2, df_gain / 2, share), 1.0)
+
+
+def simes(pvalues: ArrayLike) -> FloatArray:
+    """One p-value from several (the first axis), by Simes' rule."""
+    ordered = np.sort(pvalues, axis=0).T
+    count = ordered.shape[-1]
+    return (ordered * (count / np.arange(1, count + 1))).min(axis=-1)
 
 
 def bonferroni(
