@@ -165,7 +165,7 @@ def test_quasi_separation(family, test, copies):
     result = icp(pd.DataFrame(rows).assign(site=np.repeat([0, 1], 4 * copies)), family, test)
     assert result.pvalues.between(0, 1).all()
     assert np.isinf(result.confint()).any(axis=None) == (family == "binomial")
-    assert ("inf" in str(result).replace("Uninformative", "")) == (family == "binomial")
+    assert str(result).startswith("Uninformative")
     assert result.diagnose().table["differs"].eq("").all()
 
 

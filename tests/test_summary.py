@@ -53,15 +53,37 @@ def test_the_sentences_and_the_table_agree_with_the_result():
         assert text.startswith(result.verdict.capitalize())
         assert '"calibrated" at alpha 0.08' in text and "180 rows in 3 environments" in text
         assert ("92% confidence" in text) == bool(result.causes)
-        if result.verdict == "rejected":
-            assert "diagnose()" in text
+        if result.verdict in ("rejected", "uninformative"):
+            assert ("diagnose()" in text) == (empty <= 0.08) and "interval" not in text
             continue
         (table,) = (part for part in result.summary().parts if isinstance(part, pd.DataFrame))
         assert tuple(table.index[table[""] == "cause"]) == result.causes
         shown = table["p-value"].str.lstrip("< ").astype(float)
         np.testing.assert_allclose(shown, result.pvalues, rtol=0.05, atol=1e-12)
-        limits = table["84% interval"].str.strip("[]").str.split(",", expand=True).astype(float)
+        absent = table["84% interval"] == "in no accepted set"
+        assert set(table.index[~absent]) == set().union(*result.accepted_sets["set"])
+        limits = table["84% interval"].mask(absent, "[0, 0]").str.strip("[]")
+        limits = limits.str.split(",", expand=True).astype(float)
         np.testing.assert_allclose(limits, result.confint(), rtol=0.005)
+
+
+def test_a_cause_that_the_environment_fixes_is_said_to_be_one():
+    farm = icplib.SEM.linear({"dose": {}, "rain": {}, "crop": {"dose": 1.0, "rain": 2.0}})
+    trials = [farm.do(dose=dose).shift_noise(rain=rain) for dose, rain in [(0, 0), (2, 0), (3, 2)]]
+    result = icplib.icp(icplib.sample_environments(trials, 300, 0), "crop", "environment")
+    assert result.causes == ("dose", "rain") and "The environment fixes dose, so" in words(result)
+    surveys = icplib.sample_environments([farm, farm.shift_noise(dose=2.0)], 300, 0)
+    result = icplib.icp(surveys, "crop", "environment")
+    assert result.causes == ("dose",) and "fixes" not in words(result)
+
+
+def test_levels_whose_intervals_say_the_same_share_a_row():
+    rng = np.random.default_rng(0)
+    site, soil = np.arange(900) % 3, rng.choice(list("abcd"), 900)
+    data = pd.DataFrame({"rain": rng.normal(site), "soil": soil, "ground": np.char.upper(soil)})
+    result = icplib.icp(data, data["rain"].to_numpy() + rng.normal(size=900), site)
+    assert np.isinf(result.confint().drop("rain")).all(axis=None)
+    assert re.search(r"soil [\d.]+ \[-inf, inf\] ground", words(result))
 
 
 @pytest.mark.parametrize("kind", ["all accepted", "found", "rejected", "undecided"])

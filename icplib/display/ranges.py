@@ -24,11 +24,8 @@ def alpha_range(result: Result, pvalues: FloatArray, exact: BoolArray) -> Iterat
         return
     lows = list(np.where(exact, pvalues, alpha)[search.proven])
     highs = list(pvalues[~search.proven])
-    if result.intersection or not smallest.any():
+    if result.intersection:
         highs.append(search.pvalues_of(smallest[None]).item())
-    if not smallest.any():
-        yield f"This holds for every alpha up to {rounded(min(highs), floor)}."
-        return
     if (smallest != search.proven).any():
         size = int(smallest.sum()) - 1 if result.intersection else 0
         smaller = if_quick(lambda limit: search.largest_pvalue(limit, size))

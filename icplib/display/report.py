@@ -22,10 +22,10 @@ SCALES = {
 }
 
 
-def if_quick(question: Callable[[float], T]) -> T | None:
-    """The answer to a question, if a moment's budget is enough for it."""
+def if_quick(question: Callable[[float], T], share: float = 1.0) -> T | None:
+    """The answer to a question, if a moment's budget, or a `share` of it, is enough."""
     try:
-        return question(MOMENT)
+        return question(share * MOMENT)
     except BudgetError:
         return None
 

@@ -34,7 +34,7 @@ BARELY = 3  # times alpha; the true causes' p-value is so close in only one samp
 def summarise(result: Result) -> Report:
     """What the verdict means, where it holds, each variable's row, and what was run."""
     loss = [result.source.loss] if result.source.loss else []
-    if result.smallest is None:
+    if result.smallest is None or result.verdict == "uninformative":  # a table would add nothing
         hints = leads(result) if result.verdict == "rejected" else ()
         setting = [*tolerance_range(result), *_setting(result)]
         return Report(*loss, [*_meaning(result)], *hints, setting)
@@ -42,9 +42,9 @@ def summarise(result: Result) -> Report:
     search, exact = result.search, result.search.settled.copy()
     unseen = min(SMALLEST / 2, result.alpha)  # all p-values below it print alike
     if result.verdict != "undecided":
-        for wanted in result.search.proven, ~search.nothing:
+        for wanted, share in (search.proven, 1), (~search.nothing, 1 / 3):  # few read the rest
             question = partial(search.variable_pvalues, wanted, least=unseen)
-            exact |= wanted & (if_quick(question) is not None)
+            exact |= wanted & (if_quick(question, share) is not None)
     pvalues = search.best_without
     meaning = [*_meaning(result), *_suspects(result), *_fit(result, exact.all())]
     ranges = [*alpha_range(result, pvalues, exact), *tolerance_range(result)]
@@ -96,17 +96,15 @@ def _meaning(result: Result) -> Iterator[str]:
         case "found":
             yield f"Found: {_claim(result)}"
             yield "Other variables may be causes too; these data cannot tell."
-        case "uninformative" if result.data.rows.guessed:
-            yield (
-                "Uninformative: the empty set is accepted. Neighbouring rows are so alike that "
-                f"any difference in {target} between the environments could be chance."
-            )
         case "uninformative":
             much = "by more than the tolerance" if result.tolerance else "detectably"
-            yield (
-                f"Uninformative: the empty set is accepted. {target} does not differ {much} "
-                "between the environments, so they cannot show what causes it."
-            )
+            why = f"{target} does not differ {much} between the environments, so they cannot show"
+            why += " what causes it."
+            if result.data.rows.guessed:
+                why = f"Neighbouring rows are so alike that any difference in {target} between the"
+                why += " environments could be chance."
+            highest = rounded(result.search.pvalues_of(result.search.nothing[None]).item(), floor)
+            yield f"Uninformative: the empty set is accepted, at every alpha up to {highest}. {why}"
         case "ambiguous":
             why = "none that they all share passes the checks for a cause"
             why = why if result.intersection else "no variable is in all of them"
@@ -151,9 +149,16 @@ def _failed(result: Result) -> tuple[list[Hashable], list[Hashable]]:
 
 
 def _suspects(result: Result) -> Iterator[str]:
+    data = result.data
+    within = data.by_variable(result.test.model.linear.own.sum(axis=0).diagonal()[:-1])
+    if names := [name for name in data.names(within == 0) if name in result.causes]:
+        yield (
+            f"The environment fixes {listing(names)}, so the data would look the same if the "
+            "real cause were something else that the environment fixes."
+        )
     if names := _failed(result)[1]:
         verb, each = ("is", "it") if len(names) == 1 else ("are", "each")
-        target = result.data.target.name
+        target = data.target.name
         yield (
             f"{listing(names)} {verb} needed in every accepted set, but {each} may be an effect "
             f"of {target}: given {target}, its law does not differ detectably by environment."
@@ -191,7 +196,10 @@ def _rows(
         # A spline's coefficients mean little one by one, so they get no rows.
         if intervals is not None and j not in data.owner[data.is_bend & data.reported]:
             for k in np.flatnonzero(data.owner[data.effects] == j):
-                limits[intervals.index[k]] = "[{:.3g}, {:.3g}]".format(*intervals.iloc[k])
+                limit = "[{:.3g}, {:.3g}]".format(*intervals.iloc[k])
+                limits[intervals.index[k]] = limit.replace("[0, 0]", "in no accepted set")
+        if len(alike := set(limits.values())) == 1 < len(limits):
+            limits = {name: alike.pop()}
         # A category of two levels needs one row, named for the level that has the effect.
         label, limit = limits.popitem() if len(limits) == 1 else (name, "")
         rows[label] = [marks.get(name, ""), pvalue, limit]
@@ -214,8 +222,6 @@ def _table(result: Result, pvalues: FloatArray, exact: BoolArray) -> list[str | 
         notes.append("The intervals would take more than a moment: call confint().")
     else:
         notes += result.test.region_remarks(intervals.to_numpy())
-        if (table[level] == "[0, 0]").any():
-            notes.append("[0, 0] clears a variable only if the model is exactly right.")
         if direction := (target := result.data.target).family.kind.direction:
             first, *_, last = target.categories or (None, None)
             notes.append(

@@ -81,9 +81,11 @@ class ModelTest(Test):
     @property
     def region_cost(self) -> float:
         """The price of one set's intervals."""
+        units = sum(len(clusters.starts) for clusters in self.data.rows.units)
+        rows = price(50, 3 * self.data.x.size + 30 * units * (5 + len(self.data.columns)) ** 2)
         if isinstance(self.model, LinearModel):
-            return self.model.cost(4) + self.robust * price(50, 3 * self.data.x.size)
-        return price(100, 10 * self.data.x.size)
+            return self.model.cost(4) + self.robust * rows
+        return rows + price(50, 7 * self.data.x.size)
 
     def intervals(self, sets: Sets, alpha: float, shape: Shape) -> tuple[FloatArray, FloatArray]:
         """Each set's lower and upper limits (effects, sets), in the model's units."""

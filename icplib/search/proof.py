@@ -42,7 +42,7 @@ def prove(known: State, budget: Budget) -> None:
     turns = [(j, _exhaust(known, j, budget)) for j in np.flatnonzero(known.common).tolist()]
     rng = np.random.default_rng(0)
     for j, steps in turns:
-        until = budget.spent + TURN
+        until = TURN + 1.1 * budget.spent  # ever longer, as new starts grow less likely to pay
         if any(spent > until for spent in steps):
             turns.append((j, steps))  # a proof that drags on may be of something false
             _explore(known, j, budget, rng.random(len(known.common)) < 0.5)
