@@ -21,9 +21,9 @@ TIMES = Path(__file__).parents[1] / "icpbook/results/search_times.csv"
 def runs():
     icplib.icp(standard_workload(4, 0).data, "y", "environment")  # imports
     for p in 5, 10, 15, 20, 30, 40, 50:
-        yield p, "causalicp", 2000, peer_seconds(standard_workload(p, 2000).data), True
+        yield p, "causalicp", 4000, peer_seconds(standard_workload(p, 4000).data), True
         for test in "chow", "auto":
-            for seed in range(2000, 2010):
+            for seed in range(4000, 4020):
                 data = standard_workload(p, seed).data
                 start = time.process_time()
                 result = icplib.icp(data, "y", "environment", test=test, progress=False)

@@ -4,7 +4,8 @@ import numpy as np
 
 from icplib.arrays import BoolArray, FloatArray
 from icplib.invariance.scale_model import ScaleModel, SharedBasis
-from icplib.models.design import Design, batches, grouped, only
+from icplib.limits import WORKSPACE
+from icplib.models.design import BATCH, Design, batches, grouped, only
 from icplib.models.factors import COLLINEAR, ROUNDING, eliminate, inverse_root
 from icplib.models.linear import LinearModel
 from icplib.models.tails import f_tail
@@ -29,7 +30,9 @@ class WeightedTests:
     def pvalues(self, slopes: FloatArray) -> FloatArray:
         """From the pooled slopes: p-values for equal levels, coefficients, spreads; even noise."""
         cells = len(self.shared.rows) ** 2 + self.grams.size + self.model.n
-        groups = batches(np.arange(len(slopes)), cells // 2)
+        # A basis too large for the processor's cache is read once for several sets.
+        most = np.clip(self.shared.rows.size // 16, BATCH, WORKSPACE // 4)
+        groups = batches(np.arange(len(slopes)), cells // 2, most)
         return np.vstack([self._pvalues(self.takes[i], slopes[i][:, self.columns]) for i in groups])
 
     def _pvalues(self, takes: BoolArray, slopes: FloatArray) -> FloatArray:
