@@ -99,7 +99,7 @@ def icp(
         and allows for it if it is clear. True skips that look.
     budget : float
         The work allowed for each question, in nominal seconds. It is counted and not timed, so
-        the answer is the same on every machine.
+        the answer is the same on every machine. Only your own test or regressor is timed.
     progress : bool
         Whether to show a progress bar on work longer than a few seconds.
 

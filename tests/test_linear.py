@@ -215,3 +215,17 @@ def test_bonferroni_skips_only_tails_that_cannot_be_the_smallest():
         quick = bonferroni(gain, df_rest, df_gain, df_rest, floor)
         assert (quick >= exact).all()
         assert (np.maximum(quick, floor) == np.maximum(exact, floor)).all()
+
+
+def test_a_large_set_with_copies_and_a_tiny_environment_agrees_with_least_squares():
+    rng = np.random.default_rng(0)
+    site = np.repeat([0, 1, 2, 3], [100, 100, 20, 1])
+    x, y = rng.normal(size=(len(site), 40)), rng.normal(size=len(site))
+    x[:, 0], x[site == 1, 5] = x[:, 1] - x[:, 2], 1.0
+    pooled = np.column_stack([np.ones(len(y)), x])
+    apart = np.hstack([pooled * (site == e)[:, None] for e in range(4)])
+    fits = ((d, *np.linalg.lstsq(d, y)) for d in (pooled, apart))
+    (most, few), (least, rank) = ((np.sum((y - d @ b) ** 2), r) for d, b, _, r, _ in fits)
+    df = rank - few, len(y) - rank
+    expected = stats.f.sf((most - least) / df[0] / (least / df[1]), *df)
+    assert icplib.invariance_test(x, y, site, test="deviance").pvalue == pytest.approx(expected)

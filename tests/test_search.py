@@ -97,6 +97,18 @@ def test_small_sets_of_many_predictors():
     assert result.accepted_sets.set_index("set")["pvalue"][parents] == pytest.approx(alone.pvalue)
 
 
+def test_a_slow_function_is_stopped_by_the_budget():
+    calls = []
+
+    def slow(x, y, environment):
+        calls.append(time.sleep(0.02))
+        return 0.0
+
+    data = standard_workload(6, seed=5, rows=20).data
+    assert icplib.icp(data, "y", "environment", test=slow, budget=0.2).verdict == "undecided"
+    assert len(calls) <= 20  # of 64 sets
+
+
 def test_a_small_budget_is_undecided_and_proves_nothing_false():
     data = standard_workload(30, seed=5).data
     final = icplib.icp(data, "y", "environment", test="deviance")

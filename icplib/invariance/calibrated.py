@@ -76,10 +76,11 @@ class CalibratedTest(ModelTest):
 
     def work(self, sets: Sets) -> float:
         """Whether a set needs weights shows only in the act, so the latest ones stand for it."""
-        if not (new := self._known.missing(sets).sum()):
-            return 0
+        pretests = self._pretests.missing(sets).sum() * (self.bound_cost or 0)
+        if not (new := (self._known.missing(sets) & (self.ceilings(sets, 0) > SMALLEST)).sum()):
+            return pretests
         each = self._price(self.data.columns_of(sets).sum() / len(sets))
-        return (new + 1) * each * float(np.mean(self._efforts[-20:]))  # 1 for their shared basis
+        return pretests + (new + 1) * each * np.mean(self._efforts[-20:])  # 1 for a shared basis
 
     def ceilings(self, sets: Sets, floor: float | FloatArray) -> FloatArray:
         return self.bounds(sets, sets)

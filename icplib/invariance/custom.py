@@ -1,5 +1,6 @@
 """A reader's own test, given as a function of the rows."""
 
+import time
 from collections.abc import Callable, Iterator
 from numbers import Real
 
@@ -21,16 +22,18 @@ class CustomTest(ModelTest):
     """Calls `function(x, y, environment)` for each set.
 
     The arrays are copies in the user's units, sorted by environment; `x` has no intercept.
+    Nothing but a clock can tell what a reader's code costs, so it is timed unless given a `cost`.
     """
 
     robust = True  # nothing is known of the noise that the function allows
 
-    def __init__(self, model: Model, function: PValueFunction) -> None:
+    def __init__(self, model: Model, function: PValueFunction, cost: float | None = None) -> None:
         super().__init__(model)
         data = self.data
         self.function = function
         self.name = getattr(function, "__name__", type(function).__name__)
-        self.cost = price(steps=1000, values=10 * data.x.size)  # a guess
+        self.cost = cost or price(steps=1000, values=10 * data.x.size)  # a guess, to begin with
+        self.timed = cost is None
         self.labels = labels(data.environments).to_numpy()[data.rows.environment]
         self.y = data.y if data.rows.event is None else np.column_stack([data.y, data.rows.event])
         x = data.original(slice(None))
@@ -50,7 +53,7 @@ class CustomTest(ModelTest):
         yield "The test has a model of its own; this one serves for the intervals and the guards."
 
     def compute(self, sets: Sets) -> FloatArray:
-        pvalues = np.empty(len(sets))
+        pvalues, start = np.empty(len(sets)), time.perf_counter()
         for row, take in enumerate(self.data.columns_of(sets)):
             value = self.function(self.x[:, take], self.y.copy(), self.labels.copy())
             if isinstance(value, bool) or not (isinstance(value, Real) and 0 <= float(value) <= 1):
@@ -59,4 +62,6 @@ class CustomTest(ModelTest):
                     f"{self.data.names(sets[row])}. It must return one p-value, from 0 to 1."
                 )
             pvalues[row] = value
+        if self.timed:
+            self.cost = (self.cost + (time.perf_counter() - start) / len(sets)) / 2
         return pvalues

@@ -40,7 +40,7 @@ class DependentTest(GlancingTest):
                     "several. For one long series in each environment give `time` alone, and for "
                     "a panel whose environments are its dates, `cluster` alone."
                 )
-        values = len(rows) * width * (width / 4 + 5 * len(rows.sizes))
+        values = len(rows) * width * (width / 8 + 3 * len(rows.sizes))
         units = sum(len(clusters.starts) for clusters in rows.units)
         self.cost = model.cost(1, passes=1) + price(steps=20 + units * width / 2, values=values)
 

@@ -61,9 +61,8 @@ class GCM:
         def gcm(x: FloatArray, y: FloatArray, _: np.ndarray) -> float:
             return self._pvalue(np.column_stack([x, *given]), y, data.rows.environment)
 
-        test, fits = CustomTest(model, gcm), CROSS_FITS * len(data.sizes)
-        test.cost = fits * price(steps=15_000, values=1000 * data.x.size)  # for the default
-        return test
+        trees = CROSS_FITS * len(data.sizes) * price(steps=25_000, values=200 * data.x.size)
+        return CustomTest(model, gcm, trees if self.regressor is None else None)
 
     def _pvalue(self, x: FloatArray, y: FloatArray, environment: np.ndarray) -> float:
         x = (x - x.mean(axis=0)) / (x.std(axis=0) + ROUNDING)

@@ -36,7 +36,7 @@ class HiddenTest(ModelTest):
         self.between = self.total - within
         rank = within_rank + len(self.data.sizes)
         self.df = rank - pooled_rank - 1, model.n - rank
-        self.cost = self.bound_cost = price(steps=3, values=140 * len(self.total) ** 2)
+        self.cost = self.bound_cost = price(steps=3, values=70 * len(self.total) ** 2)
 
     @property
     def region_cost(self) -> float:

@@ -12,7 +12,7 @@ from icplib.models.base import Fits, Model
 from icplib.models.factors import ROUNDING
 from icplib.models.linear import LinearModel
 from icplib.models.tails import f_tail
-from icplib.models.work import SLOW, price
+from icplib.models.work import CALL, SLOW, price
 
 KNOWN = 1e8  # degrees of freedom that stand for a known dispersion: F is then chi-squared
 TAIL = 0.2  # below this p-value, more noise can only raise it, as the bounds need
@@ -65,6 +65,7 @@ class TolerantTest(ModelTest):
         self.cost = model.cost(fits, passes=2) + price(steps=1)
         self.call_cost = model.call_cost(fits)
         if self.robust:
+            self.call_cost += CALL + price(steps=10 * fits)
             self.cost += self.exact.cost if self.exact else self.cost
             self.cost += price(values=6 * self.n, products=4 * self.data.x.size)
         if isinstance(model, LinearModel) and self.linear:

@@ -27,7 +27,7 @@ def cholesky_root(grams: FloatArray, takes: BoolArray) -> tuple[FloatArray, IntA
     """Like `inverse_root` for some columns of each matrix, with the ranks, and much quicker.
 
     It drops collinear columns outright. That gives the same fitted values, but does not show
-    which coefficients are identified. Each matrix needs a column that is not zero.
+    which coefficients are identified.
     """
     diagonals = np.einsum("sii->si", grams)
     scale = (takes / np.sqrt(np.where(diagonals > 0, diagonals, 1)))[..., None]
@@ -35,9 +35,9 @@ def cholesky_root(grams: FloatArray, takes: BoolArray) -> tuple[FloatArray, IntA
     scaled *= scale.mT * np.tri(grams.shape[-1]).T  # LAPACK leaves the other triangle alone
     roots, ranks = np.zeros_like(grams), np.zeros(len(grams), np.intp)
     for i, matrix in enumerate(scaled):
-        factor, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=COLLINEAR, lower=True)
-        roots[i, pivots[:rank] - 1, :rank] = lapack.dtrtri(factor[:rank, :rank], lower=True)[0].T
-        ranks[i] = rank
+        factor, pivots, ranks[i], _ = lapack.dpstrf(matrix.T, tol=COLLINEAR, lower=True)
+        if k := ranks[i]:
+            roots[i, pivots[:k] - 1, :k] = lapack.dtrtri(factor[:k, :k], lower=True)[0].T
     roots *= scale
     return roots, ranks
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from icplib.arrays import BoolArray, FloatArray, IntArray, Sets
 from icplib.data.dataset import Dataset, standardise
-from icplib.limits import WORKSPACE
 from icplib.models.base import Fits, Model, Part
 from icplib.models.design import only
 from icplib.models.factors import ROUNDING, inverse_root
@@ -127,15 +126,12 @@ class LinearModel(Model):
         return np.subtract(centred, self.means[e, :, None], out=centred)
 
     def cost(self, fits: int, passes: float = 0) -> float:
-        # The work lies near the tree's leaves, which a few wide variables do not reach.
-        width, columns = self._typical_width, len(self.mean)
-        # Few wide sets fit in memory together, so they share less of the tree.
-        unshared = fits**2 * columns**5 / WORKSPACE if width > 1 else 0
-        return price(values=100 * (2 + fits) * width**2 + 10 * columns, products=unshared)
+        width = self._typical_width  # the work lies near the leaves, far from a few wide variables
+        return price(values=(2 + fits) * width**2 * (70 + 30 * width) + 10 * len(self.mean))
 
     def bound_cost(self, fits: int) -> float:
         """The same for a block's bound, which shares no tree with its neighbours."""
-        return self.cost(fits) * (2 + len(self.mean) ** 2 / 150)
+        return self.cost(fits) * (2 + len(self.mean) ** 2 / 150 / self._typical_width**3)
 
     @cached_property
     def _typical_width(self) -> float:

@@ -11,9 +11,10 @@ import numpy as np
 
 from icplib.arrays import BoolArray, FloatArray, IntArray
 from icplib.limits import WORKSPACE
-from icplib.models.factors import COLLINEAR, ROUNDING, with_ones
+from icplib.models.factors import COLLINEAR, ROUNDING, cholesky_root, with_ones
 
 RIDGE = 1e-7  # lets collinear columns be inverted, and leaves digits enough to rank them
+LARGE = 30  # columns in a set, from which LAPACK is some ten times as quick as a step at a time
 FAINT = 2e-4  # of the RSS: what an idle column explains by chance in a few thousand rows
 
 
@@ -45,10 +46,16 @@ def regress(
     order = np.argsort(changes / np.power(widths, 3.0), kind="stable")
     order = order[np.asarray(takes.any(axis=1))[order]]
     largest = int(takes.sum(axis=0, dtype=np.int32).max(initial=0))
+    alone = largest > LARGE and not coefficients
     if shared := len(order) <= 3 * largest:  # small sets of many columns share little
         index, (levels, leaves) = order[:, None], _grow(takes[order], np.zeros(n_sets, np.intp))
         nodes = np.array([1] + [len(left) + len(taken) for left, taken in levels])
-        shared = nodes @ np.arange(len(nodes), 0, -1) ** 2 <= n_sets * (largest + 2) ** 3 / 2
+        apart = n_sets * (largest + 2) ** 3 / (20 if alone else 2)
+        shared = nodes @ np.arange(len(nodes), 0, -1) ** 2 <= apart
+    if alone and not shared:
+        rss, rank = np.stack([_solve_one(products, take) for take in takes.T], axis=-1)
+        rank = rank if max_rank is None else np.minimum(rank, max_rank[:, None])
+        return Solution(rss, rank.astype(np.intp), *np.zeros((2, 0, *rss.shape)))
     if not shared:  # then each set is better off with a small matrix of its own
         index, nodes = np.argsort(~takes, axis=0, kind="stable")[:largest], np.array(n_sets)
         levels, leaves = _grow(np.take_along_axis(takes, index, 0), np.arange(n_sets))
@@ -68,6 +75,14 @@ def regress(
     elif coefficients:
         np.put_along_axis(full, index[None, :, None], np.array(rest), axis=1)
     return Solution._make([rss, rank, *full])
+
+
+def _solve_one(products: FloatArray, take: BoolArray) -> tuple[FloatArray, IntArray]:
+    """One set's RSS and rank on each matrix."""
+    at = np.flatnonzero(take)
+    roots, ranks = cholesky_root(products.take(at, 1).take(at, 2), take[at])
+    explained = (products[:, None, -1, at] @ roots)[:, 0]
+    return np.maximum(products[:, -1, -1] - np.vecdot(explained, explained), 0), ranks
 
 
 def influence(products: FloatArray, fewest: BoolArray, most: BoolArray) -> FloatArray:

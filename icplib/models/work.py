@@ -1,4 +1,4 @@
-"""The price of work. Models and tests count theirs from the data's shape, and never time it."""
+"""The price of work. Models and tests count theirs from the data's shape, and do not time it."""
 
 STEP = 1e-6  # nominal seconds for a NumPy call on a small array
 VALUE = 1e-9  # for one operation on one number of a large array

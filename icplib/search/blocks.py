@@ -22,7 +22,6 @@ Floor = Callable[[Sets], FloatArray]
 MOST_SETS = 2**14  # in one batch: enough to hide the cost of a call, and still a few megabytes
 MOST_BLOCKS = 512  # in one batch; larger ones would delay the promising blocks
 MOST_BOUNDED = 128  # with more variables than this, a bound costs more than it saves
-UNSHARED = 3  # times the price of a bound, for a block that shares no arithmetic with others
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +155,7 @@ class Walk:
         if not required.size:
             return np.ones(len(required))
         share = min(1, 0.1 + 2 * allowed.mean())  # the price is for sets of half the variables
-        cost = (self.test.bound_cost or 0) * share * (UNSHARED if self.apart else 1)
+        cost = (self.test.bound_cost or 0) * share
         self.budget.spend(2 * self.test.call_cost + len(required) * cost)
         return self.test.bounds(required, allowed)
 
@@ -180,10 +179,11 @@ class Walk:
 
     def _ranked(self, blocks: Blocks, bounds: FloatArray) -> Blocks:
         """The same blocks, with the free variables that matter most first."""
-        if (width := blocks.required.shape[1]) > MOST_BOUNDED:
+        if blocks.required.shape[1] > MOST_BOUNDED:
             return blocks
         leaders = blocks if self.apart else blocks[np.array([bounds.argmax()])]
-        self.budget.spend(CALL / 2 + len(leaders) * price(values=15 * width**2))
+        each = price(steps=12) + (self.test.bound_cost or 0) / 3
+        self.budget.spend(CALL / 2 + len(leaders) * each)
         influence = self.test.influence(leaders.required, leaders.allowed)
         order = np.argsort(-np.take_along_axis(influence, leaders.free, 1), kind="stable")
         return Blocks(blocks.required, np.take_along_axis(blocks.free, order, 1), blocks.max_size)

@@ -13,7 +13,7 @@ class BudgetError(DataError):
 
 
 class Budget:
-    """Counts work in nominal seconds, from the tests' own estimates and never from a clock."""
+    """Counts work in nominal seconds, from the tests' own estimates."""
 
     def __init__(self, task: str, limit: float, progress: bool) -> None:
         self.task, self.limit, self.progress = task, limit, progress

@@ -20,8 +20,8 @@ class Test:
 
     #: What the summary calls the test.
     name: str
-    #: The price of one set's p-value. It comes from the data's shape and never from a clock, so
-    #: the work budget gives the same answer on every machine.
+    #: The price of one set's p-value. In the library's own tests it comes from the data's shape,
+    #: so the work budget gives the same answer on every machine.
     cost: float = price(steps=100)
     #: The price of asking, however few the sets.
     call_cost = CALL

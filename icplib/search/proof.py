@@ -80,8 +80,9 @@ def _explore(known: State, j: int | None, budget: Budget, start: BoolArray | Non
         step = max(1, int(4 * CALL / known.test.cost))
         for first in range(0, min(len(hopeful), 16 * step), step):
             rows = hopeful[first : first + step]
-            if known.test.cost < (known.test.bound_cost or 0):  # it is quick only in a tree
-                budget.spend(known.test.cost * (sets[rows].sum(axis=1) ** 2).sum() / 8)
+            if (cost := known.test.cost) < (bound := known.test.bound_cost or 0):
+                alone = cost * sets[rows].sum(axis=1) ** 2 / 8  # it is quick only in a tree
+                budget.spend(alone.clip(max=bound).sum())
             scores[rows] = known.evaluate(sets[rows], known.at_alpha(rows), budget)
             if found():
                 return None
