@@ -174,6 +174,18 @@ def test_the_score_test_agrees_with_its_definition(sizes):
     assert ours.pvalue == pytest.approx(oracle.score_pvalue(x, y, environment), rel=1e-6)
 
 
+@pytest.mark.parametrize("gap", [1e-3, 1e-4, 5e-5])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_score_test_is_right_for_columns_that_are_nearly_equal(gap, seed):
+    rng, environment = np.random.default_rng(seed), np.repeat(np.arange(5), [120, 3, 2, 5, 80])
+    x = rng.normal(rng.normal(size=(5, 4))[environment])
+    y = 1.0 * (rng.logistic(x[:, 0]) > 0)
+    twins = np.column_stack([x[:, 0] + gap * x[:, 3], x[:, :3]])  # they span what x does
+    expected = oracle.score_pvalue(x, y, environment)
+    for table in twins, twins[:, ::-1]:
+        assert icplib.invariance_test(table, y, environment).pvalue == pytest.approx(expected, 1e-5)
+
+
 def test_a_mean_on_the_edge_of_its_range_is_found():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 3, (80, 1))

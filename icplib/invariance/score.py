@@ -3,14 +3,16 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from icplib.arrays import FloatArray, Sets
+from icplib.arrays import BoolArray, FloatArray, Sets
 from icplib.invariance.glance import GlancingTest
 from icplib.models.base import Model
 from icplib.models.cache import Cache
-from icplib.models.design import grouped, only
+from icplib.models.design import Design, grouped, only
 from icplib.models.factors import invert
 from icplib.models.scores import Scores
 from icplib.models.work import price
+
+INFLATED = 1e3  # a variance inflation factor; below it, cross-products keep enough digits
 
 
 class ScoreTest(GlancingTest):
@@ -47,12 +49,33 @@ class ScoreTest(GlancingTest):
         return known.get(sets, lambda new: view.from_scores(new, self._pvalues))
 
     def _pvalues(self, scores: Scores) -> FloatArray:
-        design, takes, slices = scores.design, scores.takes, scores.rows.slices
         scores, kurtosis, ridge = self.model.dispersed(scores)
-        weights = scores.roots**2
-        grams = only(design.grams(weights, slices), takes)  # (environments, sets, k, k)
-        sums = grouped(scores.roots * scores.residuals, design.x, slices) * takes
-        ridges = only(design.grams(ridge[None], slices), takes)
+        terms = scores.roots**2, scores.roots * scores.residuals, kurtosis
+        grams = only(scores.design.gram, scores.takes)
+        inflation = np.einsum("sii,sii->si", grams, invert(grams))
+        takes = inflation > 0  # a column that the fit passes over is left out of every environment
+        pvalues = self._test(scores.design, takes, ridge, *terms)
+        # T is the same in any basis, but the cross-products of nearly collinear columns lose the
+        # digits that show an environment's rank. So such a set gets orthonormal columns.
+        for i in np.flatnonzero(inflation.max(axis=1) > INFLATED):
+            basis = np.linalg.svd(scores.design.x[takes[i]], full_matrices=False).Vh
+            own = (term[[i]] for term in terms)
+            (pvalues[i],) = self._test(Design(basis), np.ones((1, len(basis)), bool), ridge, *own)
+        return pvalues
+
+    def _test(
+        self,
+        design: Design,
+        takes: BoolArray,
+        ridge: FloatArray,
+        weights: FloatArray,
+        errors: FloatArray,
+        kurtosis: FloatArray,
+    ) -> FloatArray:
+        slices = self.data.rows.slices
+        both = design.grams(np.vstack([weights, ridge]), slices)  # (environments, sets + 1, k, k)
+        grams, ridges = only(both[:, :-1], takes), only(both[:, -1:], takes)
+        sums = grouped(errors, design.x, slices) * takes
         inverse, a = invert(grams.sum(axis=0)), invert(grams + ridges)
         u = sums[..., None] - grams @ (inverse @ sums.sum(axis=0)[..., None])  # as if refitted
         statistic = (u.mT @ a @ u).sum(axis=(0, 2, 3))

@@ -10,7 +10,7 @@ import numpy as np
 
 from icplib.arrays import BoolArray, FloatArray, IntArray, Sets
 from icplib.data.dataset import Dataset
-from icplib.models.design import Design, alike, batches
+from icplib.models.design import Design, alike, batches, handfuls
 from icplib.models.factors import ROUNDING
 from icplib.models.scores import Scores
 from icplib.models.tails import simes
@@ -163,7 +163,7 @@ class Model(ABC):
         for group in alike(takes):
             used = np.flatnonzero(takes[group].any(axis=0))
             design = Design(self.design(used[1:] - 1), len(group))
-            for i in batches(group, len(self.data.y) + len(self.data.sizes) * len(used) ** 2):
+            for i in handfuls(group, len(self.data.y) + len(self.data.sizes) * len(used) ** 2):
                 yield i, self._scores(sets[i], design, used, coef[:, i])
 
     def _scores(self, sets: Sets, design: Design, used: IntArray, coef: FloatArray) -> Scores:

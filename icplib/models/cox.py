@@ -11,11 +11,11 @@ import numpy as np
 
 from icplib.arrays import FloatArray, IntArray, Sets
 from icplib.data.dataset import Dataset
-from icplib.models.base import Part
 from icplib.models.cache import Cache
-from icplib.models.design import Design
-from icplib.models.joint import FINITE, Joint, Objective, working
+from icplib.models.design import Design, Stack, Totals
+from icplib.models.joint import FINITE, Joint, working
 from icplib.models.linear import LinearModel
+from icplib.models.newton import Objective
 
 COARSE = 0.01  # of those at risk share an event's time; below this, Efron's rule is near enough
 SWEEPS = 6  # unless nearly all at risk have their event at once, each gains most of a digit
@@ -113,32 +113,33 @@ class Cox(Joint):
 
         return self._baselines.get(sets, compute)
 
-    def _objective(self, sets: Sets, x: FloatArray, rows: IntArray, part: Part) -> Objective:
-        if part != "pooled":
-            return self._poisson(Design(x, 4 * len(sets)), self.event[rows], sets, rows)
-        x = x[:, self.order]
+    def _objective(self, sets: Sets, stack: Stack) -> Objective:
+        if stack.rows.shape != (1, len(self.event)):
+            return self._poisson(sets, stack)
+        x = stack.columns[0].take(self.order, axis=1)
         x[0] = 0  # the baseline takes the intercept's place
         design, observed = Design(x, 4 * len(sets)), x[:, self.ends].sum(axis=1)
 
-        def objective(coef: FloatArray, _: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-            risks, totals, sums = self._hazards(eta := coef @ x)
+        def objective(coef: FloatArray, _: IntArray) -> Totals:
+            risks, totals, sums = self._hazards(eta := coef[0].astype(x.dtype) @ x)
             deviance = np.log(totals).sum(axis=1) + len(self.ends) * eta.max(axis=1)
-            information = design.grams(expected := risks * sums)[0]
-            for own, risk, total in zip(information, risks, totals, strict=True):
+            information = design.grams(expected := risks * sums)
+            for own, risk, total in zip(information[0], risks, totals, strict=True):
                 means = self._at_risk(x * risk) / total
                 own -= means @ means.T
-            deviance[~np.isfinite(information).all(axis=(1, 2))] = np.inf
-            return 2 * (deviance - coef @ observed), observed - expected @ x.T, information
+            deviance[~np.isfinite(information).all(axis=(0, 2, 3))] = np.inf
+            return 2 * (deviance - coef @ observed), observed - expected[None] @ x.T, information
 
         return objective
 
-    def _poisson(self, design: Design, event: FloatArray, sets: Sets, rows: IntArray) -> Objective:
+    def _poisson(self, sets: Sets, stack: Stack) -> Objective:
         """The likelihood at a fixed baseline. Over all rows it is the partial likelihood."""
-        offset, steps = self._baseline(sets).take(rows, axis=-1).swapaxes(0, 1)
+        baseline = self._baseline(sets).take(stack.rows, axis=-1).astype(stack.x.dtype)
+        (offset, steps), event = baseline.transpose(1, 2, 0, 3), stack.take(self.event)
 
-        def objective(coef: FloatArray, i: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-            expected = np.exp((eta := coef @ design.x) + offset[i])
-            deviance = 2 * (expected.sum(axis=1) - (1 + eta + steps[i]) @ event)
-            return deviance, (event - expected) @ design.x.T, design.grams(expected)[0]
+        def objective(coef: FloatArray, i: IntArray) -> Totals:
+            expected = np.exp((eta := stack.predict(coef)) + offset[:, i])
+            deviance = 2 * (expected - (1 + eta + steps[:, i]) * event)
+            return stack.totals(deviance, event - expected, expected)
 
         return objective

@@ -13,7 +13,11 @@ from icplib.arrays import BoolArray, FloatArray, IntArray
 from icplib.limits import WORKSPACE
 
 BATCH = 2**16  # rows times sets handled at a time: a few such arrays fit the processor's cache
+SHARERS = 12  # sets that keep the processor busy while a design is read from memory
+STACKED = 2**13  # rows in a stack; with more, the calls that it spares no longer matter
 ALL = (slice(None),)  # the rows as one group
+
+Totals = tuple[FloatArray, FloatArray, FloatArray]
 
 
 def alike(takes: BoolArray, most: float = np.inf) -> Iterator[IntArray]:
@@ -33,6 +37,11 @@ def batches(items: np.ndarray, cells: int, most: int = BATCH) -> list[np.ndarray
     return np.array_split(items, min(len(items), len(items) * cells // most + 1))
 
 
+def handfuls(items: np.ndarray, cells: int) -> list[np.ndarray]:
+    """Batches of sets that share a design. Reading a long one costs more than missing the cache."""
+    return batches(items, cells, min(max(BATCH, SHARERS * cells), WORKSPACE // 2))
+
+
 def only(products: FloatArray, takes: BoolArray) -> FloatArray:
     """For each set, the cross-products with zeros for the columns that it does not take."""
     return products * (takes[..., None] & takes[..., None, :])
@@ -50,6 +59,10 @@ class Design:
         self.x, self.count, self.width = x, count, x.shape[-2]
 
     @cached_property
+    def gram(self) -> FloatArray:
+        return self.x @ self.x.mT
+
+    @cached_property
     def pairs(self) -> FloatArray | None:
         """The product of each pair of columns, if enough sets share it and it fits in memory."""
         if self.count <= self.width / 2 or self.width * self.x.size >= 4 * WORKSPACE:
@@ -62,18 +75,10 @@ class Design:
 
     def grams(self, weights: FloatArray, groups: Sequence[slice] = ALL) -> FloatArray:
         """X'WX for each group of rows and each set's weights: (groups, sets, columns, columns)."""
-        return self.square(np.array([self.products(weights[..., rows], rows) for rows in groups]))
-
-    def products(self, weights: FloatArray, rows: slice) -> FloatArray:
-        """The same for one group and its own weights, in a form that adds up over groups."""
-        if self.pairs is not None:
-            return weights @ self.pairs[..., rows].mT
-        x = self.x[..., None, :, rows]
-        return weights[..., None, :] * x @ x.mT
-
-    def square(self, products: FloatArray) -> FloatArray:
-        """Those products as matrices."""
-        return products if self.pairs is None else products[..., _triangle(self.width)[2]]
+        if self.pairs is None:
+            x = self.x[..., None, :, :]
+            return np.array([weights[..., None, i] * x[..., i] @ x[..., i].mT for i in groups])
+        return grouped(weights, self.pairs, groups)[..., _triangle(self.width)[2]]
 
     def forms(self, matrices: FloatArray, rows: slice = slice(None)) -> FloatArray:
         """x'Ax for each set's symmetric matrix A and each row x: (sets, rows)."""
@@ -81,6 +86,49 @@ class Design:
             return np.einsum("sij,ij->sj", matrices @ self.x[:, rows], self.x[:, rows])
         first, second, _ = _triangle(self.width)
         return matrices[:, first, second] * (1 + (first < second)) @ self.pairs[:, rows]
+
+
+class Stack(Design):
+    """The designs `x` (groups, columns, rows) of several groups of rows, to be fitted side by side.
+
+    `rows` (groups, rows) has their places in the data. Rows of no weight pad them to one length.
+    """
+
+    def __init__(self, x: FloatArray, rows: IntArray, weights: FloatArray, count: float) -> None:
+        self.rows, self.weights = rows, weights.astype(x.dtype)[:, None]
+        self.columns, self.pulls = x, x * self.weights
+        super().__init__(x * np.sqrt(self.weights), count)
+
+    @cached_property
+    def rough(self) -> "Stack":
+        """The same in single precision."""
+        return Stack(self.columns.astype(np.float32), self.rows, self.weights[:, 0], self.count)
+
+    def predict(self, coef: FloatArray) -> FloatArray:
+        """The linear predictor (groups, sets, rows)."""
+        return coef.astype(self.x.dtype) @ self.columns
+
+    def take(self, values: np.ndarray) -> FloatArray:
+        """From a value for each row of the data, those of the stack: (groups, 1, rows)."""
+        return values[self.rows[:, None]].astype(self.x.dtype)
+
+    def totals(self, deviance: FloatArray, score: FloatArray, curvature: FloatArray) -> Totals:
+        """From the rows' terms (groups, sets, rows): each fit's deviance, gradient and Hessian."""
+        return np.vecdot(deviance, self.weights), score @ self.pulls.mT, self.grams(curvature)[0]
+
+
+def stacks(groups: list[IntArray]) -> Iterator[tuple[IntArray, IntArray, BoolArray]]:
+    """Gather small groups of like size: their numbers, their padded rows, and which are real."""
+    sizes = np.array([len(group) for group in groups])
+    left = sizes.argsort(kind="stable")[::-1]
+    while len(left):
+        longest = sizes[left[0]]
+        chosen = left[2 * sizes[left] > longest][: max(1, STACKED // longest)]
+        real = np.arange(longest) < sizes[chosen, None]
+        rows = np.repeat([[groups[i][0]] for i in chosen], longest, axis=1)
+        rows[real] = np.concatenate([groups[i] for i in chosen])
+        yield chosen, rows, real
+        left = left[len(chosen) :]
 
 
 @cache

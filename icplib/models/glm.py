@@ -2,48 +2,44 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy.special import logsumexp
 
-from icplib.arrays import BoolArray, FloatArray, IntArray, Sets
+from icplib.arrays import FloatArray, IntArray, Sets
 from icplib.data.dataset import Dataset
-from icplib.errors import DataError
-from icplib.limits import WORKSPACE
-from icplib.models.base import Part
 from icplib.models.cache import Cache
-from icplib.models.design import alike, batches
-from icplib.models.iterative import COEFFICIENTS, DEVIANCE, RANK, Iterative
+from icplib.models.design import Stack, Totals, batches
+from icplib.models.iterative import Iterative
 from icplib.models.likelihood import CERTAIN, Likelihood
+from icplib.models.newton import Objective
 from icplib.models.overdispersion import count_dispersion, moment_alpha, trial_dispersion
 from icplib.models.scores import Scores
-from icplib.models.stacks import TOGETHER, Stack, like_sizes
 from icplib.models.work import price
-
-FEW_COLUMNS = 10  # columns; with more, the idle ones cost more than arranging the rows anew
 
 
 class GLM(Iterative):
-    """Fits the target's family to sets of variables, on all environments or on some."""
+    """Fits the target's family to sets of variables, on all environments or on some.
 
-    def __init__(self, data: Dataset) -> None:
+    An unknown alpha is estimated at the Poisson fit, and again at the fit that this first value
+    gives. Each of those `rounds` is a model of its own, and the `pilot` of the next.
+    """
+
+    def __init__(self, data: Dataset, rounds: int = 2) -> None:
         super().__init__(data)
         self.family, n = data.target.family, len(data.y)
-        self.trials = np.ones(n) if data.rows.trials is None else data.rows.trials
         self.offset = np.zeros(n) if data.rows.offset is None else data.rows.offset
         self.likelihood = likelihood = Likelihood(self.family, self.family.alpha or 0.0)
         self.monotone = likelihood.convex and self.family.alpha is not None
         self.dispersion = 1.0 if self.family.kind.known_dispersion else None
-        self.convex, self._alphas = likelihood.convex, Cache()
-        #: Whether every fit uses all the columns, so that the rows need to be arranged only once.
-        self.narrow = len(data.columns) <= FEW_COLUMNS and n * len(data.columns) ** 2 < WORKSPACE
-        self._stacks: dict[tuple, list[tuple[IntArray, Stack]]] = {}
+        self.convex, self.exact, self._alphas = likelihood.convex, likelihood.exact, Cache()
+        self.constants = likelihood.constant(data.y) + np.zeros(n)
+        self.pilot = GLM(data, rounds - 1) if self.family.alpha is None and rounds else None
 
         self.null = np.zeros(1 + len(data.columns))  # a start with only an intercept
-        self.centre = eta = np.array(
-            [likelihood.predictor(np.average(data.y, weights=self.trials))]
-        )
+        mean = np.average(data.y, weights=self.trials)
+        self.centre = eta = np.array([likelihood.predictor(mean)])
         exposure = logsumexp(self.offset) - np.log(n)
         self.null[:1] = eta - (exposure if self.family.link == "log" else self.offset.mean())
         self.grain = self.dispersion or 1e-3 * np.var(data.y) / likelihood.moments(eta)[2].item()
@@ -51,7 +47,7 @@ class GLM(Iterative):
 
     def deviances(self, sets: Sets, eta: FloatArray) -> FloatArray:
         deviances, _, _ = self.likelihood_of(sets).terms(eta + self.offset, self.data.y)
-        return (deviances + self.likelihood.constant(self.data.y)) * self.trials
+        return (deviances + self.constants) * self.trials
 
     def null_deviance(self, sets: Sets) -> FloatArray:
         return self.deviances(sets, self._intercept).sum(axis=1) + np.zeros(len(sets))
@@ -90,9 +86,18 @@ class GLM(Iterative):
 
     def likelihood_of(self, sets: Sets) -> Likelihood:
         """The likelihood for these sets, which differs between them only if alpha is estimated."""
-        if self.family.alpha is not None:
+        if self.pilot is None:
             return self.likelihood
-        return Likelihood(self.family, self._alphas.get(sets, self._estimate_alphas)[:, None])
+        return Likelihood(self.family, self._alphas.get(sets, self.pilot.moment_alphas)[:, None])
+
+    def moment_alphas(self, sets: Sets) -> FloatArray:
+        """The alpha that makes each pooled Pearson statistic equal its degrees of freedom."""
+        y, alphas = self.data.y, np.zeros(len(sets))
+        coef, (rank,) = self.coefficients(sets, "pooled"), self.fit(sets, "pooled").rank
+        for i in batches(np.arange(len(sets)), len(y)):
+            mean, _, _ = self.likelihood.moments(self.predict(coef[:, i]) + self.offset)
+            alphas[i] = moment_alpha(y, mean, len(y) - rank[i])
+        return alphas
 
     def _misses(self, sets: Sets, eta: FloatArray) -> FloatArray:
         return self.data.y - self.likelihood.moments(eta + self.offset)[0]
@@ -109,68 +114,34 @@ class GLM(Iterative):
     @cached_property
     def _intercept(self) -> FloatArray:
         """The linear predictor of the fit with no columns at all."""
-        nothing, start = np.zeros((1, len(self.data.columns)), bool), self.null[None, None]
-        fit = self._fit(nothing, start, self.likelihood)
-        return self.predict(fit[..., COEFFICIENTS:])
+        bare = GLM(self.data.with_columns(np.arange(0)), rounds=0)
+        return bare.predict(bare.coefficients(~self.data.everything[None], "pooled"))
 
-    def _estimate_alphas(self, sets: Sets) -> FloatArray:
-        """The alpha that makes the pooled Pearson statistic equal its degrees of freedom.
+    def _objective(self, sets: Sets, stack: Stack, inwards: float = 0.0) -> Objective:
+        """With y drawn `inwards` by a share of its way to 1/2."""
+        likelihood, y = self.likelihood_of(sets), stack.take(self.data.y)
+        y, offset = y + inwards * (0.5 - y), stack.take(self.offset)
+        constant = np.vecdot(stack.take(self.constants), stack.weights)
 
-        It is found at the Poisson fit, and again at the fit that this first value gives.
-        """
-        y, takes, alpha = self.data.y, self.data.columns_of(sets), np.zeros(len(sets))
-        for some in batches(np.arange(len(sets)), len(y)):
-            coef = np.tile(self.null, (1, len(some), 1))
-            for _ in range(2):
-                fits = self._fit(takes[some], coef, Likelihood(self.family, alpha[some, None]))
-                coef = fits[..., COEFFICIENTS:]
-                mean, _, _ = self.likelihood.moments(self.predict(coef) + self.offset)
-                alpha[some] = moment_alpha(y, mean, len(y) - fits[0, :, RANK])
-        return alpha
+        def objective(coef: FloatArray, i: IntArray) -> Totals:
+            eta = stack.predict(coef)
+            eta += offset
+            deviance, score, information = stack.totals(*likelihood.of_sets(i).terms(eta, y))
+            return deviance + constant, score, information
 
-    def _solve(self, sets: Sets, start: FloatArray, part: Part, chosen: tuple) -> FloatArray:
-        return self._fit(self.data.columns_of(sets), start, self.likelihood_of(sets), part, chosen)
+        return objective
 
-    def _fit(
-        self,
-        takes: BoolArray,
-        start: FloatArray,
-        likelihood: Likelihood,
-        part: Part = "pooled",
-        chosen: tuple = (0,),
-    ) -> FloatArray:
-        """The same for any columns `takes` (sets, columns), and any likelihood."""
-        fits = np.zeros((*start.shape[:2], COEFFICIENTS + len(self.null)))
-        takes = np.insert(takes, 0, True, axis=1)
-        for group in [np.arange(len(takes))] if self.narrow else alike(takes):
-            used = np.flatnonzero(takes[group].any(axis=0) | self.narrow)
-            kept = np.r_[:COEFFICIENTS, COEFFICIENTS + used]
-            for parts, stack in self._stacks_of(part, chosen, used, len(group)):
-                for i in batches(group, stack.y.size + len(parts) * len(used) ** 2, TOGETHER):
-                    own, coef = likelihood.of_sets(i), start[np.ix_(parts, i, used)]
-                    found = stack.fit(own, takes[i][:, used], coef, self.null[0], self.grain)
-                    fits[np.ix_(parts, i, kept)] = found
-        if np.isnan(fits[..., DEVIANCE]).any():
-            failed = takes[np.isnan(fits[..., DEVIANCE]).any(axis=0)][0, 1:]
-            raise DataError(
-                f"The {self.data.describe()} could not be fitted on "
-                f"{[self.data.columns[j] for j in np.flatnonzero(failed)]}: its mean runs out of "
-                "the family's range. Use the logit link for a binomial target, and the log link "
-                "otherwise."
-            )
-        return fits
+    def _detour(self, sets: Sets, stack: Stack) -> Iterable[Objective]:
+        # If the best mean lies on the edge of its range, steps jam. Drawing y inwards puts a
+        # barrier there, which we lower by degrees.
+        barrier = self.likelihood.edged and not self.convex
+        shares = 10.0 ** -np.arange(1, 12) if barrier else [0.0]
+        return (self._objective(sets, stack, share) for share in shares)
 
-    def _stacks_of(
-        self, part: Part, chosen: tuple, used: IntArray, count: int
-    ) -> Iterable[tuple[IntArray, Stack]]:
-        if (part, chosen) in self._stacks:
-            return self._stacks[part, chosen]
-        groups = [self._rows_of(part, e) for e in chosen]
-        table = np.vstack([self.data.y, self.trials, self.offset, self.design(used[1:] - 1)])
-        count = len(used) if self.narrow else count  # they will serve many more
-        make = partial(Stack, table, count=count, pearson=part != "pooled")
-        stacks = ((i, make([groups[j] for j in i])) for i in like_sizes(groups))
-        cells = (1 + len(self._stacks)) * sum(map(len, groups)) * len(used) ** 2
-        if self.narrow and cells < 4 * WORKSPACE:
-            return self._stacks.setdefault((part, chosen), list(stacks))
-        return stacks
+    def _pearson(self, sets: Sets, stack: Stack, coef: FloatArray) -> FloatArray:
+        if stack.rows.shape == (1, len(self.data.y)):
+            return super()._pearson(sets, stack, coef)
+        eta = stack.predict(coef) + stack.take(self.offset)
+        mean, _, variance = self.likelihood_of(sets).moments(eta)
+        variance = np.maximum(variance, CERTAIN * self.likelihood.binomial)
+        return np.vecdot((stack.take(self.data.y) - mean) ** 2 / variance, stack.weights)

@@ -5,31 +5,24 @@ serves them too. The weights take the further parameters as known. That overstat
 a score, which is safe in a test; an interval needs the whole information.
 """
 
-from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from icplib.arrays import BoolArray, FloatArray, IntArray, Sets
+from icplib.arrays import FloatArray, IntArray, Sets
 from icplib.data.dataset import Dataset
 from icplib.limits import MOST_CELLS, check_cells
-from icplib.models.base import Model, Part
-from icplib.models.design import Design, alike, batches, only
-from icplib.models.factors import eliminate, invert
-from icplib.models.iterative import COEFFICIENTS, DEVIANCE, RANK, Iterative
-from icplib.models.newton import Local, newton
+from icplib.models.base import Model
+from icplib.models.design import Design, Stack, only
+from icplib.models.factors import invert
+from icplib.models.iterative import Iterative
 from icplib.models.scores import Scores
 from icplib.models.work import price
 
-#: Given the coefficients of some sets, and their positions: deviance, score and information.
-Objective = Callable[[FloatArray, IntArray], tuple[FloatArray, FloatArray, FloatArray]]
-
 SEPARATED = 1e-7  # a row whose score and weight are both below this has been fitted perfectly
 FINITE = 600  # exp(FINITE) is still finite
-ROW_RIDGE = 1e-12  # for each row: too little to move an ordinary fit, but it ends a separated one
-JOINT_BATCH = 2**18  # rows times categories times sets that take their steps together
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,21 +45,13 @@ class Joint(Iterative):
     """A subclass lays out its coefficients as it likes: see `_spread` and `_effects`."""
 
     dispersion, resolution = 1.0, 1e-7
+    ridge = 1e-12  # too little to move an ordinary fit, but it ends a separated one
 
     def __init__(self, data: Dataset) -> None:
         super().__init__(data)
-        self.count = max(1, len(data.target.categories))
         self.codes = data.y.astype(np.intp) if data.target.categories else np.zeros(0, np.intp)
         what = f"The fit of {len(data.y):,} rows with {self.count} categories"
         check_cells(len(data.y) * self.count, what, "Merge some, or sample.", MOST_CELLS // 10)
-
-    @abstractmethod
-    def _objective(self, sets: Sets, x: FloatArray, rows: IntArray, part: Part) -> Objective:
-        """For these sets on some rows, whose design is `x`."""
-
-    def _spread(self, takes: BoolArray) -> BoolArray:
-        """Which coefficients go with some columns of a design."""
-        return takes
 
     def _effects(self, coef: FloatArray) -> FloatArray:
         """From the coefficients, one for each column of their design: a linear map."""
@@ -96,58 +81,21 @@ class Joint(Iterative):
         kurtosis = 1 / np.maximum(scores.roots**2, SEPARATED**2) - 3
         return scores, kurtosis, 1 / self.data.rows.repeat(self.data.sizes)
 
-    @np.errstate(all="ignore")  # a trial step may overflow; it is then shortened
-    def _solve(self, sets: Sets, start: FloatArray, part: Part, chosen: tuple) -> FloatArray:
-        fits = np.concatenate([np.zeros((*start.shape[:2], COEFFICIENTS)), start], axis=-1)
-        takes = np.insert(self.data.columns_of(sets), 0, True, axis=1)
-        for group in alike(takes):
-            used = np.asarray(takes[group].any(axis=0))
-            design, places = self.design(np.flatnonzero(used[1:])), self._spread(used).nonzero()[0]
-            for fit, e in zip(fits, chosen, strict=True):
-                x = design.take(rows := self._rows_of(part, e), axis=1)
-                gram, cells = x @ x.T, len(rows) * self.count + len(places) ** 2
-                for i in batches(group, cells, JOINT_BATCH):
-                    free = self._spread(eliminate(only(gram, takes[i][:, used]))[1])
-                    coef = fit[:, COEFFICIENTS:][at := (i[:, None], places)]
-                    local = _local(self._objective(sets[i], x, rows, part), ROW_RIDGE * len(rows))
-                    fit[i, DEVIANCE] = _descend(local, coef, free, self.null[places])
-                    fit[i, RANK], fit[:, COEFFICIENTS:][at] = free.sum(axis=1), coef
-        return fits
-
     def _scores(self, sets: Sets, design: Design, used: IntArray, coef: FloatArray) -> Scores:
         takes = np.insert(self.data.columns_of(sets), 0, True, axis=1)
 
         def variance() -> FloatArray:
             places = self._spread(np.isin(np.arange(takes.shape[1]), used))
-            objective = self._objective(sets, design.x, np.arange(len(self.data.y)), "pooled")
+            rows = np.arange(len(self.data.y))[None]
+            objective = self._objective(sets, Stack(design.x[None], rows, self.trials[None], 1))
             with np.errstate(all="ignore"):
-                *_, information = objective(coef[0][:, places], np.arange(len(sets)))
+                *_, (information,) = objective(coef[..., places], np.arange(len(sets)))
             inverse = invert(only(np.nan_to_num(information), self._spread(takes[:, used])))
             return self._effects(self._effects(inverse).mT)
 
         effects, terms = self._effects(coef), self._errors(sets, self.predict(coef))
         fit = takes[:, used], effects[0][:, used], Model.predict(self, effects)
         return JointScores(self.data.rows, design, used, *fit, *terms, 1.0, 1e-12, variance)
-
-
-def _local(objective: Objective, ridge: float) -> Local:
-    def local(coef: FloatArray, sets: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        deviance, score, information = objective(coef[0], sets)
-        information += ridge * np.eye(coef.shape[-1])
-        return deviance + ridge * np.vecdot(coef, coef), score - ridge * coef, information[None]
-
-    return local
-
-
-def _descend(local: Local, coef: FloatArray, free: BoolArray, null: FloatArray) -> FloatArray:
-    """Move `coef` to the least deviances: from `null`, if it starts too far out."""
-    (deviance,), (failed,) = newton(local, coef[None], free[None], 1.0, True)
-    if failed.any():
-        again = np.where(failed[:, None], null, coef)
-        (lower,), _ = newton(local, again[None], free[None], 1.0, True)
-        coef[lower < deviance] = again[lower < deviance]
-        return np.fmin(lower, deviance)
-    return deviance
 
 
 def working(errors: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:

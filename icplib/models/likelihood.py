@@ -137,10 +137,6 @@ class Likelihood:
 
 def _logit(eta: FloatArray, y: FloatArray) -> Terms:
     """Most of the time for a binary target goes here, so each array is used again."""
-    if eta.dtype == np.float32:  # on the approach to a fit, which needs no deviance
-        mean = np.exp(-eta)
-        mean = np.divide(1, np.add(mean, 1, out=mean), out=mean)
-        return np.zeros_like(y), y - mean, np.multiply(mean, 1 - mean, out=mean)
     eta = np.minimum(eta, 3 * FAR)
     mean = np.exp(eta)
     total = mean + 1

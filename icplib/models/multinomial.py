@@ -3,16 +3,16 @@
 from copy import copy
 from dataclasses import replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from icplib.arrays import BoolArray, FloatArray, IntArray, Sets
 from icplib.data.dataset import Dataset
 from icplib.limits import WORKSPACE, check_cells
-from icplib.models.base import Model, Part
-from icplib.models.design import Design
-from icplib.models.joint import FINITE, Joint, Objective, working
+from icplib.models.base import Model
+from icplib.models.design import Stack, Totals
+from icplib.models.joint import FINITE, Joint, working
+from icplib.models.newton import Objective
 
 
 class Multinomial(Joint):
@@ -39,11 +39,11 @@ class Multinomial(Joint):
         each = [self._chances(c, self._x[:, rows]) for c, rows in zip(coef, groups, strict=True)]
         return np.concatenate(each, axis=-1) if len(each) > 1 else each[0]
 
-    def _chances(self, coef: FloatArray, x: FloatArray, room: Any = None) -> FloatArray:
-        """The same for a design. Most of the time goes here, so it can reuse the array `room`."""
-        odds = np.ndarray((self.count, len(coef), x.shape[1]), float, room)
-        lines = coef.reshape(len(coef), self.count - 1, -1).swapaxes(0, 1)
-        np.matmul(lines.reshape(-1, len(x)), x, odds[1:].reshape(-1, x.shape[1]))
+    def _chances(self, coef: FloatArray, x: FloatArray) -> FloatArray:
+        """The same for a design, or a stack of them."""
+        odds = np.empty((self.count, *coef.shape[:-1], x.shape[-1]), x.dtype)
+        lines = coef.astype(x.dtype).reshape(*coef.shape[:-1], self.count - 1, -1)
+        np.matmul(np.moveaxis(lines, -2, 0), x, odds[1:])
         if max(odds[1:].max(), -odds[1:].min()) < FINITE / 3:
             odds[0] = 1
             np.exp(odds[1:], odds[1:])
@@ -67,21 +67,20 @@ class Multinomial(Joint):
         lines, focus = coef.reshape(*coef.shape[:-1], self.count - 1, -1), self.data.target.focus
         return lines[..., focus - 1, :] if focus else -lines.mean(axis=-2)  # against the others
 
-    def _objective(self, sets: Sets, x: FloatArray, rows: IntArray, part: Part) -> Objective:
-        own = (self.codes[rows] == np.arange(self.count)[:, None]).astype(float)
-        design, size = Design(x, 10 * len(sets)), (self.count - 1) * len(x)
-        room, pair = np.empty((len(sets), *own.shape)), np.empty((len(sets), len(rows)))
+    def _objective(self, sets: Sets, stack: Stack) -> Objective:
+        own = np.array([stack.take(self.codes == k) for k in range(self.count)])
+        width = stack.width
 
-        def objective(coef: FloatArray, _: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-            chances = self._chances(coef, x, room)
-            blocks = np.zeros((self.count, self.count, len(coef), len(x), len(x)))
+        def objective(coef: FloatArray, _: IntArray) -> Totals:
+            chances = self._chances(coef, stack.columns)
+            blocks = np.zeros((self.count, self.count, *coef.shape[:2], width, width))
             for a, b in combinations(range(self.count), 2):
-                both = np.multiply(chances[a], chances[b], pair[: len(coef)])
-                blocks[a, b] = blocks[b, a] = -design.grams(both)[0]
+                blocks[a, b] = blocks[b, a] = -stack.grams(chances[a] * chances[b])[0]
             blocks[np.diag_indices(self.count)] = -blocks.sum(axis=0)  # 1 - p would lose digits
-            information = blocks[1:, 1:].transpose(2, 0, 3, 1, 4).reshape(-1, size, size)
-            deviance = -2 * np.log(np.einsum("ksn,kn->sn", chances, own)).sum(axis=1)
-            chances -= own[:, None]
-            return deviance, -np.hstack([*chances[1:] @ x.T]), information
+            information = blocks[1:, 1:].transpose(2, 3, 0, 4, 1, 5).reshape(*coef.shape, -1)
+            logs = np.log(np.einsum("k...,k...->...", chances, own))
+            chances -= own
+            score = -np.dstack([*chances[1:] @ stack.pulls.mT])
+            return -2 * np.vecdot(logs, stack.weights), score, information
 
         return objective

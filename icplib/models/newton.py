@@ -7,16 +7,18 @@ import numpy as np
 from icplib.arrays import BoolArray, FloatArray, IntArray
 from icplib.models.factors import with_ones
 
-#: Given the coefficients of some sets, and their positions: deviance, gradient and Hessian.
-Local = Callable[[FloatArray, IntArray], tuple[FloatArray, FloatArray, FloatArray]]
+#: Given the coefficients (fits, sets, k) of some sets, and their positions: each deviance, its
+#: score and its information. These two are its gradient times -1/2, and half its Hessian.
+Objective = Callable[[FloatArray, IntArray], tuple[FloatArray, FloatArray, FloatArray]]
 
 ROUNDS = 150  # a separated fit, the slowest kind, needs about 40
 RUNAWAY = 1e4  # a coefficient so large, on a standardised column, shows separation
+LEAP = 100  # times the coefficients; a longer step, along a flat direction, loses their digits
 LAST = 1e-4  # a step so short leaves an error of about its square
 
 
 def newton(
-    local: Local, coef: FloatArray, free: BoolArray, grain: float, exact: bool
+    local: Objective, coef: FloatArray, free: BoolArray, grain: float, exact: bool
 ) -> tuple[FloatArray, BoolArray]:
     """Move the `free` ones of `coef` (fits, sets, k) in place, to each fit's least deviance.
 
@@ -38,20 +40,22 @@ def newton(
         moved &= np.vecdot(gradient, step[at]) >= -0.7 * before
         gradient[~moved] = hessian[~moved] = 0
         ahead, promised = _full_step(gradient, hessian, free[at])
+        size, stride = np.abs(trial).max(axis=-1), np.abs(ahead).max(axis=-1)
         # Once separation has used up the Hessian's digits, the steps only crawl.
-        crawling = (np.abs(trial).max(axis=-1) > RUNAWAY) & (promised > before / 2)
+        crawling = (size > RUNAWAY) & (promised > before / 2)
         enough = np.where(crawling, 1e-6, 1e-12) * grain + 1e-15 * np.abs(found)
-        final = exact & (np.abs(ahead).max(axis=-1) < LAST) & (promised < LAST * grain)
+        final = exact & (stride < LAST) & (promised < LAST * grain)
+        fresh = (~final & (promised > enough)) / np.fmax(1, stride / (LEAP * (1 + size)))
         halved = length[at] / 2 * (length[at] > 1e-20) * (before < np.inf)
         coef[at] = np.where(moved[..., None], trial + final[..., None] * ahead, coef[at])
         step[at] = np.where(moved[..., None], ahead, step[at])
         deviance[at] = np.where(moved, found - final * promised, deviance[at])
         decrement[at] = np.where(moved, promised * ~final, before)
-        length[at] = np.where(moved, ~final & (promised > enough), halved)
+        length[at] = np.where(moved, fresh, halved)
     return deviance, ~(decrement < 1e-6 * grain + 1e-10 * np.abs(deviance))
 
 
-def approach(local: Local, coef: FloatArray, free: BoolArray) -> None:
+def approach(local: Objective, coef: FloatArray, free: BoolArray) -> None:
     """Bring `coef` to within a last step of the answer, where full steps lead there.
 
     This only saves time, so `local` may be rough, and its deviance is not looked at.
@@ -60,12 +64,10 @@ def approach(local: Local, coef: FloatArray, free: BoolArray) -> None:
     start = coef.copy()
     for _ in range(8):
         ahead, promised = _full_step(*local(coef[:, sets], sets)[1:], free[:, sets])
-        coef[:, sets] += ahead
-        going = np.abs(ahead).max(axis=-1) > LAST**0.5
-        if (astray := ~(promised < before + LAST)).any():
-            coef[:, sets] = np.where(astray[..., None], start[:, sets], coef[:, sets])
-            going &= ~astray.any(axis=0)
-        going = going.any(axis=0)
+        lengths = np.abs(ahead).max(axis=-1)
+        astray = ~(promised < before + LAST) | (lengths > LEAP)
+        coef[:, sets] = np.where(astray[..., None], start[:, sets], coef[:, sets] + ahead)
+        going = (lengths > LAST**0.5).any(axis=0) & ~astray.any(axis=0)
         if not len(sets := sets[going]):
             break
         before = promised[:, going]

@@ -5,9 +5,9 @@ from scipy.special import logit
 
 from icplib.arrays import BoolArray, FloatArray, IntArray, Sets
 from icplib.data.dataset import Dataset
-from icplib.models.base import Part
-from icplib.models.design import Design
-from icplib.models.joint import FINITE, Joint, Objective, working
+from icplib.models.design import Stack, Totals
+from icplib.models.joint import FINITE, Joint, working
+from icplib.models.newton import Objective
 
 
 class Ordinal(Joint):
@@ -45,31 +45,43 @@ class Ordinal(Joint):
     def _effects(self, coef: FloatArray) -> FloatArray:
         return np.insert(coef[..., : 1 - self.count], 0, 0, axis=-1)
 
-    def _solve(self, sets: Sets, start: FloatArray, part: Part, chosen: tuple) -> FloatArray:
-        fits = super()._solve(sets, start, part, chosen)
-        for fit, e in zip(fits, chosen, strict=True):  # close the categories that a fit never saw
-            present, cuts = np.unique(self.codes[self._rows_of(part, e)]), fit[:, 1 - self.count :]
+    def _solve(self, sets: Sets, start: FloatArray, groups: list[IntArray]) -> FloatArray:
+        fits = super()._solve(sets, start, groups)
+        for fit, rows in zip(fits, groups, strict=True):  # close the categories that it never saw
+            present, cuts = np.unique(self.codes[rows]), fit[:, 1 - self.count :]
             known = np.pad(cuts[:, present[:-1]], [(0, 0), (1, 1)], constant_values=(-1e6, 1e6))
             cuts[:] = known[:, present.searchsorted(np.arange(self.count - 1), "right")]
         return fits
 
-    def _objective(self, sets: Sets, x: FloatArray, rows: IntArray, part: Part) -> Objective:
+    def _objective(self, sets: Sets, stack: Stack) -> Objective:
         # Between the cuts l and u lies the chance expit(u - eta) expit(eta - l) (1 - exp(l - u)).
         # So each row is two logistic events, and each category adds a term for its width.
-        present, rank, counts = np.unique(self.codes[rows], False, True, True)
-        cuts = np.eye(self.count - 1)[:, present[:-1]]
-        under, over = rank < len(present) - 1, rank > 0
-        events = [[-x[1:, under], x[1:, over]], [cuts[:, rank[under]], -cuts[:, rank[over] - 1]]]
-        design, counts = Design(np.block(events), 4 * len(sets)), counts[1:-1]
-        widths = np.pad(np.diff(cuts), [(len(x) - 1, 0), (0, 0)])
+        x, levels = stack.columns[:, 1:], np.arange(self.count)
+        own = (stack.take(self.codes) == levels[:, None]) * stack.weights
+        counts = own.sum(axis=-1)[:, None]
+        # Each group uses the cuts above the categories that it has: (groups, cuts, categories).
+        highest = np.maximum.accumulate(np.where(counts > 0, levels, -1), axis=-1)
+        upper = (levels[:-1, None] == levels) & (levels < highest[..., -1:])
+        lower = levels[:-1, None] == np.insert(highest[..., :-1], 0, -1, axis=-1)
+        design = np.block([[-x, x], [upper @ own, -(lower @ own)]])
+        real = np.abs(design[:, 1 - self.count :]).sum(axis=1)  # 0 for an event without a cut
+        rows = np.flatnonzero(real.any(axis=0))
+        events = Stack(design.take(rows, axis=-1), rows, real[:, rows], 4 * len(sets))
+        counts *= (upper.any(axis=1) & lower.any(axis=1))[:, None]
+        widths = np.pad(1.0 * upper - lower, [(0, 0), (x.shape[1], 0), (0, 0)])
 
-        def objective(coef: FloatArray, _: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-            against, gaps = np.exp(np.minimum(-coef @ design.x, FINITE)), coef @ widths
-            total, push = 1 + against, 1 / np.expm1(gaps)
-            missed = against / total
-            deviance = 2 * (np.log(total).sum(axis=1) - np.log(-np.expm1(-gaps)) @ counts)
-            narrow = (counts * push * (1 + push))[:, None] * widths @ widths.T
-            score = missed @ design.x.T + counts * push @ widths.T
-            return deviance, score, design.grams(missed / total)[0] + narrow
+        def objective(coef: FloatArray, _: IntArray) -> Totals:
+            against = np.exp(np.minimum(events.predict(-coef), FINITE))
+            missed = against / (total := 1 + against)
+            deviance, score, information = events.totals(np.log(total), missed, missed / total)
+            gaps = np.where(counts > 0, coef @ widths, 1)
+            push = 1 / np.expm1(gaps)
+            deviance = 2 * (deviance - np.vecdot(np.log(-np.expm1(-gaps)), counts))
+            narrow = (counts * push * (1 + push))[..., None, :] * widths[:, None]
+            return (
+                deviance,
+                score + counts * push @ widths.mT,
+                information + narrow @ widths[:, None].mT,
+            )
 
         return objective
