@@ -127,7 +127,7 @@ class Model(ABC):
         """In batches of sets, how fast each row's deviance rises from its own fit to the pooled."""
         pooled, own = self.coefficients(sets, "pooled"), self.coefficients(sets, "own")
         moved = own + NUDGE * (pooled - own)
-        for i in batches(np.arange(len(sets)), len(self.data.y)):
+        for i in handfuls(np.arange(len(sets)), len(self.data.y)):
             before, after = (self.deviances(sets[i], self.predict(c[:, i])) for c in (own, moved))
             yield (after - before) / NUDGE
 

@@ -78,12 +78,12 @@ def _bends_of(model: Model, data: Dataset, level: float, count: int, link: bool)
 
     bends: list[Bend] = []
     while len(old) + len(bends) < min(MOST_BENDS, df / 10, data.sizes.max() / 2 - lines.sum()):
-        if len(taken):
-            left -= left @ taken.T @ taken
-        residuals, squares = left[0], left[1:] ** 2
+        left -= np.dot(left @ taken.T, taken)
+        residuals, rest = left[0], left[1:]
         noise = max(residuals @ residuals / df, scores.dispersion or scores.floor**2 / ROUNDING)
-        sizes, pulls = squares.sum(axis=1), (left[1:] @ residuals) ** 2
-        variance = np.maximum(squares @ (residuals**2 * inflation), noise * sizes) + 1e-300
+        sizes, pulls = np.vecdot(rest, rest), (rest @ residuals) ** 2
+        own = np.einsum("ij,ij,j->i", rest, rest, residuals**2 * inflation)
+        variance = np.maximum(own, noise * sizes) + 1e-300
         clear = (chdtrc(1, pulls / variance) <= levels) & (sizes > floors)
         if not clear.any():
             break
@@ -126,9 +126,10 @@ def _curves(data: Dataset, sources: list[int], weights: FloatArray) -> Iterator[
     begun = _bent(data, sources)
     knots = np.quantile(data.x[:, sources] @ weights, QUANTILES) if begun else np.empty(0)
     widths = np.gradient(knots) / 2 if begun else knots
-    shapes += [lambda t, k=k, w=w: np.hypot(t - k, w) for k, w in zip(knots, widths, strict=True)]
+    corners = zip(knots, widths, strict=True)
+    shapes += [lambda t, k=k, w=w: np.sqrt((t - k) ** 2 + w**2) for k, w in corners]
     for shape in shapes:
-        yield Term(sources, lambda x, shape=shape: shape(weights @ x), begun)  # type: ignore[misc]
+        yield Term(sources, lambda x, shape=shape: shape(weights.dot(x)), begun)  # type: ignore[misc]
 
 
 def _straightened(data: Dataset, term: Term, number: int) -> Bend:
