@@ -16,6 +16,7 @@ from icplib.models.work import price
 
 CROSS_FITS = 3  # more would teach each fit a little more, at a cost that grows with their number
 FEWEST_ROWS = 20  # in an environment; with fewer, its mean product is far from normal
+TREES = {"max_iter": 20, "learning_rate": 0.4, "max_depth": 4}  # more gave no better size or power
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class GCM:
         def gcm(x: FloatArray, y: FloatArray, _: np.ndarray) -> float:
             return self._pvalue(np.column_stack([x, *given]), y, data.rows.environment)
 
-        trees = CROSS_FITS * len(data.sizes) * price(steps=25_000, values=200 * data.x.size)
+        trees = CROSS_FITS * len(data.sizes) * price(steps=15_000, values=130 * data.x.size)
         return CustomTest(model, gcm, trees if self.regressor is None else None)
 
     def _pvalue(self, x: FloatArray, y: FloatArray, environment: np.ndarray) -> float:
@@ -87,7 +88,7 @@ class GCM:
         if regressor is None:  # trees follow a line poorly, so it is taken out first
             line = orthonormal(x.T)
             values = values - line @ values @ line
-            regressor = HistGradientBoostingRegressor(max_iter=40, learning_rate=0.2, max_depth=4)
+            regressor = HistGradientBoostingRegressor(**TREES)
         unset = (k for k, v in regressor.get_params().items() if "random_state" in k and v is None)
         regressor = clone(regressor).set_params(**dict.fromkeys(unset, 0))
         folds = KFold(CROSS_FITS, shuffle=True, random_state=0)
