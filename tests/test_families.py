@@ -113,8 +113,9 @@ def test_a_slice_of_the_size_grid(target):
     assert 0 < study.size(target, "3 x 60", runs=120) <= 0.07
 
 
-def test_coarse_times_do_not_pass_for_a_difference_between_environments():
-    assert pvalue(world("cox, four visits", 4000), basis="linear") > 0.05
+@pytest.mark.parametrize("test", ["auto", "residual"])
+def test_coarse_times_do_not_pass_for_a_difference_between_environments(test):
+    assert pvalue(world("cox, four visits", 4000), basis="linear", test=test) > 0.05
 
 
 def test_the_stored_study_keeps_its_level_and_has_power():

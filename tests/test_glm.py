@@ -214,7 +214,7 @@ ALL = (np.arange(32)[:, None] >> np.arange(5)) & 1 > 0
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
 @pytest.mark.parametrize("name", ["deviance", "deviance-loo"])
-def test_bounds_and_early_stops_are_valid(family, name):
+def test_bounds_and_floors_are_valid(family, name):
     pairs = np.argwhere((ALL[:, None] <= ALL).all(axis=2))
     required, allowed = ALL[pairs[:, 0]], ALL[pairs[:, 1]]
     inside = ((required[:, None] <= ALL) & (allowed[:, None] >= ALL)).all(axis=2)

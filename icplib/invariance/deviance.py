@@ -83,10 +83,12 @@ class DevianceTest(ModelTest):
         sizes = self.data.sizes
         # With two environments, B's two comparisons are both A's one.
         self.leave_one_out = leave_one_out and len(sizes) > 2
-        self.n, self.rejections = sizes.sum(), np.zeros(len(sizes), np.intp)
+        self.n = sizes.sum()
         self.rows = self.arrange(sizes[:, None], self.n - sizes[:, None])
         self.cost = model.cost(1 + self.rows.size, passes=1 + self.rows.sum() / self.n)
         self.call_cost = model.call_cost(1 + self.rows.size)
+        if self.leave_one_out and not self.linear:
+            self.call_cost += self.cost / 2  # for arranging the rows of so many long fits
         # Unlike an RSS, Pearson's statistic can rise as a set grows, which spoils the bounds.
         if self.linear or (known and model.monotone):
             self.bound_cost = (
@@ -97,11 +99,10 @@ class DevianceTest(ModelTest):
         """Stack the separate fits as (fits in a comparison, comparisons, sets)."""
         return np.stack([own, others]) if self.leave_one_out else own[:, None]
 
-    def separate(self, sets: Sets, one: int | None = None) -> Fits:
+    def separate(self, sets: Sets) -> Fits:
         """Deviance, Pearson's statistic and rank, summed over each comparison's fits."""
-        chosen = slice(None) if one is None else [one]
-        own = Fits._make(field[chosen] for field in self.model.fit(sets, "own"))
-        others = self.model.fit(sets, "others", one) if self.leave_one_out else own
+        own = self.model.fit(sets, "own")
+        others = self.model.fit(sets, "others") if self.leave_one_out else own
         return Fits(*(self.arrange(*pair).sum(axis=0) for pair in zip(own, others, strict=True)))
 
     @property
@@ -118,23 +119,10 @@ class DevianceTest(ModelTest):
         return np.minimum(1, len(tails) * tails.min(axis=0))
 
     def pvalues(self, sets: Sets, floor: float | FloatArray = 0.0) -> FloatArray:
-        if self.linear or not self.leave_one_out:
-            return self.compare(self.model.fit(sets, "pooled"), self.separate(sets), floor)
-        # Fits are costly here, so test B leaves a set once it is below its floor.
-        pvalues = np.ones(len(sets))
-        for e in np.argsort(-self.rejections, kind="stable").tolist():  # the likeliest first
-            if not (left := pvalues > floor).any():
-                break
-            tails = self.compare(
-                self.model.fit(sets[left], "pooled"), self.separate(sets[left], e), 0
-            )
-            pvalues[left] = np.minimum(pvalues[left], len(self.rejections) * tails)
-            self.rejections[e] += np.count_nonzero(left & (pvalues <= floor))
-        return pvalues
+        return self.compute(sets, floor) if self.linear else super().pvalues(sets, floor)
 
-    def work(self, sets: Sets) -> float:
-        early = self.leave_one_out and not self.linear  # most sets are left before the last fit
-        return self.cost * self.model.unfitted(sets) / (1 + early)
+    def compute(self, sets: Sets, floor: float | FloatArray = 0.0) -> FloatArray:
+        return self.compare(self.model.fit(sets, "pooled"), self.separate(sets), floor)
 
     def bounds(self, required: Sets, allowed: Sets) -> FloatArray:
         if self.bound_cost is None:

@@ -8,6 +8,7 @@ from icplib.invariance.base import ModelTest
 from icplib.models.base import Model
 from icplib.models.factors import ROUNDING
 from icplib.models.linear import LinearModel, sum_of_others
+from icplib.models.scores import Scores
 from icplib.models.tails import bonferroni
 
 
@@ -33,7 +34,7 @@ class ResidualTest(ModelTest):
         self.compared = slice(1 if len(sizes) == 2 else None)
         self.inside = sizes[self.compared, None]
         self.outside = sizes.sum() - self.inside
-        self.cost = model.cost(len(sizes) + 3 if self.linear else 1, passes=1.3)
+        self.cost = model.cost(len(sizes) + 3 if self.linear else 2, passes=1.3)
         self.bound_cost = model.linear.bound_cost(len(sizes) + 3) if self.linear else None
 
     @property
@@ -94,14 +95,11 @@ class ResidualTest(ModelTest):
         return np.minimum(level, 2 * bonferroni(gain, rest, df_gain, df_rest, half)).clip(0, 1)
 
     def compute(self, sets: Sets) -> FloatArray:
-        return self.model.simes(lambda view: self._means(view, sets))
+        return self.model.simes(lambda view: view.from_scores(sets, self._means))
 
-    def _means(self, model: Model, sets: Sets) -> FloatArray:
-        rows, unit = self.data.rows, self.model.linear.unit
-        sums, squares = np.empty((2, len(sets), len(rows.sizes)))
-        for i, errors in model.errors(sets):
-            errors *= 1 / unit
-            sums[i], squares[i] = rows.sums(errors), rows.sums(np.square(errors, out=errors))
+    def _means(self, scores: Scores) -> FloatArray:
+        rows, errors = self.data.rows, scores.errors / self.model.linear.unit
+        sums, squares = rows.sums(errors), rows.sums(errors**2)
         squares = np.maximum(squares - sums**2 / rows.sizes, 0)
         gap, inside, outside = self.contrast((sums / rows.sizes).T, squares.T)
         # Under separation, what is left of a residual shows only where the fit stopped.

@@ -30,7 +30,7 @@ class ScoreTest(GlancingTest):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self.cost = price(steps=20 + 10 * len(self.data.sizes)) + model.cost(1, passes=1.8)
+        self.cost = price(steps=60 + 10 * len(self.data.sizes)) + model.cost(1, passes=1.8)
         self._views = [Cache() for _ in model.views]
 
     def compute(self, sets: Sets) -> FloatArray:

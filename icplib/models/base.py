@@ -10,7 +10,7 @@ import numpy as np
 
 from icplib.arrays import BoolArray, FloatArray, IntArray, Sets
 from icplib.data.dataset import Dataset
-from icplib.models.design import Design, alike, batches, handfuls
+from icplib.models.design import Design, alike, handfuls
 from icplib.models.factors import ROUNDING
 from icplib.models.scores import Scores
 from icplib.models.tails import simes
@@ -56,12 +56,12 @@ class Model(ABC):
         """Least squares on the same data: close enough to guide the search."""
 
     @abstractmethod
-    def fit(self, sets: Sets, part: Part, one: int | None = None) -> Fits:
-        """Fit each set. `one` picks one environment's fit out of "own" or "others"."""
+    def fit(self, sets: Sets, part: Part) -> Fits:
+        """Fit each set."""
 
     @abstractmethod
     def coefficients(self, sets: Sets, part: Part) -> FloatArray:
-        """Those fits' coefficients (fits, sets, 1 + columns): 0 for a column outside the set."""
+        """Of "pooled" or "own" fits (fits, sets, 1 + columns): 0 for a column outside the set."""
 
     @abstractmethod
     def deviances(self, sets: Sets, eta: FloatArray) -> FloatArray:
@@ -119,10 +119,6 @@ class Model(ABC):
         """Nominal seconds for asking for so many fits of each set, however few the sets."""
         return CALL
 
-    def unfitted(self, sets: Sets) -> int:
-        """How many of the sets have yet to be fitted."""
-        return len(sets)
-
     def row_gains(self, sets: Sets) -> Iterator[FloatArray]:
         """In batches of sets, how fast each row's deviance rises from its own fit to the pooled."""
         pooled, own = self.coefficients(sets, "pooled"), self.coefficients(sets, "own")
@@ -130,15 +126,6 @@ class Model(ABC):
         for i in handfuls(np.arange(len(sets)), len(self.data.y)):
             before, after = (self.deviances(sets[i], self.predict(c[:, i])) for c in (own, moved))
             yield (after - before) / NUDGE
-
-    def errors(self, sets: Sets) -> Iterator[tuple[IntArray, FloatArray]]:
-        """In batches of sets, their positions and y - mean: quicker than all of their scores."""
-        coef = self.coefficients(sets, "pooled")
-        for i in batches(np.arange(len(sets)), 2 * len(self.data.y)):
-            yield i, self._misses(sets[i], self.predict(coef[:, i]))
-
-    def _misses(self, sets: Sets, eta: FloatArray) -> FloatArray:
-        return self._errors(sets, eta)[2]
 
     def gain(self, restricted: FloatArray, free: FloatArray) -> FloatArray:
         """How much lower the freer fit's deviance is; 0 if rounding could explain it."""

@@ -25,6 +25,7 @@ class Cox(Joint):
     """A row's score is its martingale residual: its event, less its cumulative hazard."""
 
     monotone = False  # the baseline of the separate fits moves with the set
+    effort = 2.0
 
     def __init__(self, data: Dataset) -> None:
         super().__init__(data)
@@ -52,7 +53,7 @@ class Cox(Joint):
 
     def _errors(self, sets: Sets, eta: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         if not self.coarse:
-            expected = self.event - self._misses(sets, eta)
+            expected = np.exp(np.minimum(eta + self._baseline(sets)[:, 0], FINITE / 10))
         else:  # Efron's rule has also shrunk the slopes, which one secant step undoes
             near, far = (np.vecdot(self.event - self._grouped(k * eta), eta) for k in (1, 1.05))
             step = 0.05 * near / np.maximum(near - far, 1e-9)
@@ -60,9 +61,6 @@ class Cox(Joint):
         # The event and the hazard both estimate the score's variance. With this mix of them, a
         # squared score over its weight matches the deviance to third order, and has light tails.
         return working(self.event - expected, (self.event + 2 * expected) / 3)
-
-    def _misses(self, sets: Sets, eta: FloatArray) -> FloatArray:
-        return self.event - np.exp(np.minimum(eta + self._baseline(sets)[:, 0], FINITE / 10))
 
     def _grouped(self, eta: FloatArray) -> FloatArray:
         """Each row's cumulative hazard, if tied events lie anywhere in an interval.

@@ -77,9 +77,16 @@ def with_ones(gram: FloatArray, free: BoolArray) -> FloatArray:
 
 
 def invert(grams: FloatArray) -> FloatArray:
-    """Generalised inverses, which pass over collinear columns."""
-    _, free = eliminate(grams)
-    return only(np.asarray(np.linalg.inv(with_ones(grams, free)), float), free)
+    """Generalised inverses, which pass over collinear columns, by Gram and Schmidt's method."""
+    grams = np.ascontiguousarray(np.moveaxis(grams, (-2, -1), (0, 1)))
+    root = np.zeros_like(grams)
+    for j, gram in enumerate(grams):
+        shares = np.einsum("i...,ik...->k...", gram[:j], root[:j, :j])
+        left = gram[j] - np.einsum("k...,k...->...", shares, shares)
+        root[j, j] = np.where(left > COLLINEAR * gram[j] + 1e-200, left, np.inf) ** -0.5
+        root[:j, j] = np.einsum("ik...,k...->i...", root[:j, :j], shares) * -root[j, j]
+    root = np.ascontiguousarray(np.moveaxis(root, (0, 1), (-2, -1)))
+    return root @ root.mT
 
 
 def identified(root: FloatArray, gram: FloatArray) -> BoolArray:

@@ -16,7 +16,6 @@ from icplib.models.likelihood import CERTAIN, Likelihood
 from icplib.models.newton import Objective
 from icplib.models.overdispersion import count_dispersion, moment_alpha, trial_dispersion
 from icplib.models.scores import Scores
-from icplib.models.work import price
 
 
 class GLM(Iterative):
@@ -36,6 +35,8 @@ class GLM(Iterative):
         self.convex, self.exact, self._alphas = likelihood.convex, likelihood.exact, Cache()
         self.constants = likelihood.constant(data.y) + np.zeros(n)
         self.pilot = GLM(data, rounds - 1) if self.family.alpha is None and rounds else None
+        quick = self.exact and self.family.link in ("logit", "log")
+        self.effort = 2.5 if self.pilot else 1 if quick else 3.5
 
         self.null = np.zeros(1 + len(data.columns))  # a start with only an intercept
         mean = np.average(data.y, weights=self.trials)
@@ -51,18 +52,6 @@ class GLM(Iterative):
 
     def null_deviance(self, sets: Sets) -> FloatArray:
         return self.deviances(sets, self._intercept).sum(axis=1) + np.zeros(len(sets))
-
-    def cost(self, fits: int, passes: float) -> float:
-        width = 1 + len(self.data.columns) / 2
-        link = {"logit": 35, "log": 60 if self.family.name == "poisson" else 90}
-        row = link.get(self.family.link, 280) + 2 * width + width**2 / 4
-        # Without the exact Hessian there are more steps, and an estimate of alpha takes two fits.
-        slower = 4 if self.family.alpha is None else 1 if self.likelihood.exact else 2.5
-        return price(steps=25 * fits, values=passes * len(self.data.y) * row) * slower
-
-    def call_cost(self, fits: int) -> float:
-        arranging = 10 * min(fits, 3) * self.data.x.size
-        return price(1700, arranging) * (1 if self.likelihood.exact else 2)
 
     def dispersed(self, scores: Scores) -> tuple[Scores, FloatArray, FloatArray]:
         # The ridge is measured on the canonical link's scale, so that it suits every link.
@@ -98,9 +87,6 @@ class GLM(Iterative):
             mean, _, _ = self.likelihood.moments(self.predict(coef[:, i]) + self.offset)
             alphas[i] = moment_alpha(y, mean, len(y) - rank[i])
         return alphas
-
-    def _misses(self, sets: Sets, eta: FloatArray) -> FloatArray:
-        return self.data.y - self.likelihood.moments(eta + self.offset)[0]
 
     def _errors(self, sets: Sets, eta: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         y, likelihood = self.data.y, self.likelihood_of(sets)

@@ -17,10 +17,12 @@ from icplib.models.cache import Cache
 from icplib.models.design import Stack, Totals, alike, batches, handfuls, only, stacks
 from icplib.models.factors import eliminate
 from icplib.models.linear import LinearModel
-from icplib.models.newton import Objective, approach, newton
+from icplib.models.newton import LAST, Objective, newton
+from icplib.models.work import price
 
 # A fit is one row of numbers: these, and then its coefficients.
 DEVIANCE, PEARSON, RANK, COEFFICIENTS = range(4)
+MUCH = 20_000  # rows times fits; with more, it pays to take the first steps in single precision
 
 
 class Iterative(Model):
@@ -34,11 +36,13 @@ class Iterative(Model):
     exact = True
     #: The penalty on the squared coefficients, for each row.
     ridge = 0.0
+    #: The time of a fit, as a multiple of a logistic regression's.
+    effort = 1.0
 
     def __init__(self, data: Dataset) -> None:
         self.data, self.count = data, max(1, len(data.target.categories))
         self.trials = np.ones(len(data.y)) if data.rows.trials is None else data.rows.trials
-        self._fits: dict[tuple[Part, int | None], Cache] = defaultdict(Cache)
+        self._fits: dict[Part, Cache] = defaultdict(Cache)
         self._recent: deque = deque(maxlen=256)  # sets with their pooled fits; more seldom help
 
     @abstractmethod
@@ -61,31 +65,36 @@ class Iterative(Model):
     def linear(self) -> LinearModel:
         return LinearModel(self.data)
 
-    def fit(self, sets: Sets, part: Part, one: int | None = None) -> Fits:
-        fits = self._look_up(sets, part, one)
+    def fit(self, sets: Sets, part: Part) -> Fits:
+        fits = self._look_up(sets, part)
         return Fits(fits[..., DEVIANCE], fits[..., PEARSON], fits[..., RANK].astype(np.intp))
 
     def coefficients(self, sets: Sets, part: Part) -> FloatArray:
         return self._look_up(sets, part)[..., COEFFICIENTS:]
 
-    def unfitted(self, sets: Sets) -> int:
-        return int(self._fits["pooled", None].missing(sets).sum())
+    def cost(self, fits: int, passes: float) -> float:
+        width = 1 + len(self.data.columns) / 2
+        values = passes * len(self.data.y) * (35 + 3 * width + width**2 / 4)
+        return self.effort * price(fits * (15 + width**2 / 4), values)
+
+    def call_cost(self, fits: int) -> float:
+        return self.effort**0.5 * min(fits, 1.5) * price(1600, 6 * self.data.x.size)
 
     def _coefficients_on(self, environments: BoolArray) -> FloatArray:
         sets, rows = self.data.everything[None], np.flatnonzero(self.data.rows.repeat(environments))
         return self._solve(sets, self.coefficients(sets, "pooled"), [rows])[0, 0, COEFFICIENTS:]
 
-    def _look_up(self, sets: Sets, part: Part, one: int | None = None) -> FloatArray:
+    def _look_up(self, sets: Sets, part: Part) -> FloatArray:
         """The fits (fits, sets, numbers), first making those that are missing."""
-        return self._fits[part, one].get(sets, partial(self._make, part, one)).swapaxes(0, 1)
+        return self._fits[part].get(sets, partial(self._make, part)).swapaxes(0, 1)
 
-    def _make(self, part: Part, one: int | None, sets: Sets) -> FloatArray:
+    def _make(self, part: Part, sets: Sets) -> FloatArray:
         """Start from the set's pooled fit, or else from the best recent fit of a subset."""
-        groups = [np.arange(len(self.data.y))]
-        if part != "pooled":
-            each = self.data.rows.slices if one is None else [self.data.rows.slices[one]]
-            groups = [groups[0][e] if part == "own" else np.delete(groups[0], e) for e in each]
-        start = np.tile(self.null, (len(groups), len(sets), 1))
+        n, own = len(self.data.y), self.data.rows.slices
+        others = [slice(rows.stop, n + rows.start) for rows in own]
+        spans = {"pooled": [slice(n)], "own": own, "others": others}[part]
+        twice = np.tile(np.arange(n), 2)  # so that the rows outside an environment are one span
+        start = np.tile(self.null, (len(spans), len(sets), 1))
         # Without convexity, the answer could depend on what was fitted before.
         if self.convex and part != "pooled":
             start[:] = self.coefficients(sets, "pooled")
@@ -94,7 +103,7 @@ class Iterative(Model):
             inside = (1.0 - sets) @ known.T == 0
             best = np.where(inside, fits[:, DEVIANCE], np.inf).argmin(axis=1)
             np.copyto(start[0], fits[best, COEFFICIENTS:], where=inside.any(axis=1)[:, None])
-        fits = self._solve(sets, start, groups)
+        fits = self._solve(sets, start, [twice[span] for span in spans])
         if part == "pooled":
             self._recent.extend(zip(sets, fits[0], strict=True))
         return fits.swapaxes(0, 1)
@@ -125,15 +134,16 @@ class Iterative(Model):
         self, sets: Sets, stack: Stack, coef: FloatArray, free: BoolArray, null: FloatArray
     ) -> FloatArray:
         """Move the `free` ones of `coef` to each fit's least deviance, which is returned."""
-        if self.exact:  # the first steps are quicker in single precision
-            approach(self._local(self._objective(sets, stack.rough), stack), coef, free)
+        if self.exact and len(sets) * stack.rows.size > MUCH:
+            local = self._local(self._objective(sets, stack.rough), stack)
+            newton(local, coef, free, self.grain / LAST, LAST**0.5, rounds=8)
         local = self._local(self._objective(sets, stack), stack)
-        deviance, failed = newton(local, coef, free, self.grain, self.exact)
+        deviance, failed = newton(local, coef, free, self.grain, LAST * self.exact)
         if failed.any():
             again = np.where(failed[..., None], null, coef)
             for objective in self._detour(sets, stack):
                 local = self._local(objective, stack)
-                lower, lost = newton(local, again, free, self.grain, self.exact)
+                lower, lost = newton(local, again, free, self.grain, LAST * self.exact)
             if not self.convex and (lost & failed).any():
                 takes = self.data.columns_of(sets[np.nonzero(lost & failed)[1][0]])
                 raise DataError(

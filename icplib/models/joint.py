@@ -19,7 +19,6 @@ from icplib.models.design import Design, Stack, only
 from icplib.models.factors import invert
 from icplib.models.iterative import Iterative
 from icplib.models.scores import Scores
-from icplib.models.work import price
 
 SEPARATED = 1e-7  # a row whose score and weight are both below this has been fitted perfectly
 FINITE = 600  # exp(FINITE) is still finite
@@ -67,14 +66,6 @@ class Joint(Iterative):
             ~self.data.everything[None],
         )
         return bare.deviances(nothing, bare.predict(bare.coefficients(nothing, "pooled"))).sum()
-
-    def cost(self, fits: int, passes: float) -> float:
-        width = 1 + len(self.null) / 2
-        values = passes * len(self.data.y) * (40 * self.count + 40 + 8 * width + width**2 / 4)
-        return price(steps=40 * self.count * fits, values=values)
-
-    def call_cost(self, fits: int) -> float:
-        return price(600 * (1 + fits), 5 * self.data.x.size)  # the fits take turns
 
     def dispersed(self, scores: Scores) -> tuple[Scores, FloatArray, FloatArray]:
         # A score of variance w that lies between -1 and 1 has at most this kurtosis.

@@ -99,10 +99,10 @@ class Likelihood:
     def _log_link(self, eta: FloatArray, y: FloatArray) -> Terms:
         """Poisson if b = 0, Gamma if a = 0, and otherwise negative binomial."""
         eta = eta.clip(-FAR, FAR)
-        mean, log_ratio = np.exp(eta), np.log(y + TINY) - eta
+        mean, log_ratio = np.exp(eta), np.log(y + (y == 0)) - eta
         if not np.any(self.b):
             return 2 * (y * log_ratio - (score := y - mean)), score, mean
-        b = np.maximum(self.b, TINY)
+        b = np.maximum(self.b, 1e-20).astype(eta.dtype)
         share = 1 / (self.a + b * mean)
         score, curvature = (y - mean) * share, mean * share**2 * (self.a + b * y)
         if not self.a:

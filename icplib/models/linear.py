@@ -90,10 +90,9 @@ class LinearModel(Model):
         takes, widths = self.data.columns_of(sets), self.data.widths
         return regress(getattr(self, part), takes, self.rows(part) - 1, widths, coefficients)
 
-    def fit(self, sets: Sets, part: Part, one: int | None = None) -> Fits:
+    def fit(self, sets: Sets, part: Part) -> Fits:
         rss, rank, *_ = self.solve(sets, part)
-        chosen = slice(None) if one is None else [one]
-        return Fits(rss[chosen], rss[chosen], rank[chosen] + 1)
+        return Fits(rss, rss, rank + 1)
 
     def coefficients(self, sets: Sets, part: Part) -> FloatArray:
         if part == "pooled" and len(sets) == 1:  # one set has no tree to share
@@ -103,8 +102,6 @@ class LinearModel(Model):
         else:
             slopes = np.moveaxis(self.solve(sets, part, coefficients=True).coef, 0, -1)
         means = self.means if part == "own" else self.mean[None]
-        if part == "others":
-            means = sum_of_others(self.data.sizes[:, None] * self.means) / self.rows(part)[:, None]
         intercepts = means[:, None, -1:] - slopes @ means[:, :-1, None]
         return np.concatenate([intercepts, slopes], axis=-1)
 

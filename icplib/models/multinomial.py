@@ -23,6 +23,7 @@ class Multinomial(Joint):
         counts = np.bincount(self.codes, minlength=self.count) + 0.1  # a sample may lack one
         self.null = np.outer(np.log(counts[1:] / counts[0]), np.eye(1, 1 + len(data.columns)))
         self.null, self._x = self.null.ravel(), self.design(np.arange(len(data.columns)))
+        self.effort = 0.5 + self.count**2 / 6
         what = f"The information of {len(data.columns)} columns for {self.count} categories"
         check_cells(len(self.null) ** 2, what, "Merge some, or name fewer `predictors`.", WORKSPACE)
 

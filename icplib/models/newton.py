@@ -11,25 +11,30 @@ from icplib.models.factors import with_ones
 #: score and its information. These two are its gradient times -1/2, and half its Hessian.
 Objective = Callable[[FloatArray, IntArray], tuple[FloatArray, FloatArray, FloatArray]]
 
-ROUNDS = 150  # a separated fit, the slowest kind, needs about 40
 RUNAWAY = 1e4  # a coefficient so large, on a standardised column, shows separation
 LEAP = 100  # times the coefficients; a longer step, along a flat direction, loses their digits
 LAST = 1e-4  # a step so short leaves an error of about its square
 
 
 def newton(
-    local: Objective, coef: FloatArray, free: BoolArray, grain: float, exact: bool
+    local: Objective,
+    coef: FloatArray,
+    free: BoolArray,
+    grain: float,
+    last: float,
+    rounds: int = 150,
 ) -> tuple[FloatArray, BoolArray]:
     """Move the `free` ones of `coef` (fits, sets, k) in place, to each fit's least deviance.
 
     Returns those deviances, and which fits fell short. A fit ends when its decrement, the gain
     that a full step promises, is a negligible share of `grain`, a row's deviance. Under
     separation the coefficients grow without end, but the deviance still reaches its infimum.
-    With the `exact` Hessian, a short last step is taken on trust.
+    A step shorter than `last` is taken on trust, which needs the exact Hessian.
+    A separated fit, the slowest kind, needs about 40 `rounds`.
     """
     step, length = np.zeros_like(coef), np.ones(coef.shape[:2])  # length 0: the fit has ended
     deviance, decrement = length * np.inf, length * np.inf
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         if not len(sets := np.flatnonzero(length.any(axis=0))):
             break
         at = slice(None), sets if len(sets) < coef.shape[1] else slice(None)
@@ -38,13 +43,14 @@ def newton(
         # Near the optimum rounding hides a rise in the deviance, but the slope still shows it.
         moved = (found < deviance[at] * (1 + 1e-9) + 1e-8 * grain) & (length[at] > 0)
         moved &= np.vecdot(gradient, step[at]) >= -0.7 * before
-        gradient[~moved] = hessian[~moved] = 0
-        ahead, promised = _full_step(gradient, hessian, free[at])
+        gradient[~moved[..., None] | ~free[at]] = hessian[~moved] = 0
+        ahead = np.linalg.solve(with_ones(hessian, free[at]), gradient[..., None])[..., 0]
+        promised = np.abs(np.vecdot(ahead, gradient))
         size, stride = np.abs(trial).max(axis=-1), np.abs(ahead).max(axis=-1)
         # Once separation has used up the Hessian's digits, the steps only crawl.
         crawling = (size > RUNAWAY) & (promised > before / 2)
         enough = np.where(crawling, 1e-6, 1e-12) * grain + 1e-15 * np.abs(found)
-        final = exact & (stride < LAST) & (promised < LAST * grain)
+        final = (stride < last) & (promised < last * grain)
         fresh = (~final & (promised > enough)) / np.fmax(1, stride / (LEAP * (1 + size)))
         halved = length[at] / 2 * (length[at] > 1e-20) * (before < np.inf)
         coef[at] = np.where(moved[..., None], trial + final[..., None] * ahead, coef[at])
@@ -53,29 +59,3 @@ def newton(
         decrement[at] = np.where(moved, promised * ~final, before)
         length[at] = np.where(moved, fresh, halved)
     return deviance, ~(decrement < 1e-6 * grain + 1e-10 * np.abs(deviance))
-
-
-def approach(local: Objective, coef: FloatArray, free: BoolArray) -> None:
-    """Bring `coef` to within a last step of the answer, where full steps lead there.
-
-    This only saves time, so `local` may be rough, and its deviance is not looked at.
-    """
-    sets, before = np.arange(coef.shape[1]), np.full(coef.shape[:2], np.inf)
-    start = coef.copy()
-    for _ in range(8):
-        ahead, promised = _full_step(*local(coef[:, sets], sets)[1:], free[:, sets])
-        lengths = np.abs(ahead).max(axis=-1)
-        astray = ~(promised < before + LAST) | (lengths > LEAP)
-        coef[:, sets] = np.where(astray[..., None], start[:, sets], coef[:, sets] + ahead)
-        going = (lengths > LAST**0.5).any(axis=0) & ~astray.any(axis=0)
-        if not len(sets := sets[going]):
-            break
-        before = promised[:, going]
-
-
-def _full_step(
-    gradient: FloatArray, hessian: FloatArray, free: BoolArray
-) -> tuple[FloatArray, FloatArray]:
-    """The step to the least of the quadratic, and its decrement."""
-    ahead = np.linalg.solve(with_ones(hessian, free), (gradient * free)[..., None])[..., 0]
-    return np.asarray(ahead, float), np.abs(np.vecdot(ahead, gradient))

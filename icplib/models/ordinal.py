@@ -17,6 +17,7 @@ class Ordinal(Joint):
         super().__init__(data)
         counts = np.bincount(self.codes, minlength=self.count) + 0.1  # a sample may lack one
         self.null = np.append(0 * data.center, logit(counts.cumsum()[:-1] / counts.sum()))
+        self.effort = 1 + self.count / 4
 
     def predict(self, coef: FloatArray) -> FloatArray:
         """The chance of lying below each category, and then 1: (sets, categories + 1, rows)."""
@@ -66,7 +67,7 @@ class Ordinal(Joint):
         design = np.block([[-x, x], [upper @ own, -(lower @ own)]])
         real = np.abs(design[:, 1 - self.count :]).sum(axis=1)  # 0 for an event without a cut
         rows = np.flatnonzero(real.any(axis=0))
-        events = Stack(design.take(rows, axis=-1), rows, real[:, rows], 4 * len(sets))
+        events = Stack(design.take(rows, axis=-1), rows, real[:, rows], 2 * len(sets))
         counts *= (upper.any(axis=1) & lower.any(axis=1))[:, None]
         widths = np.pad(1.0 * upper - lower, [(0, 0), (x.shape[1], 0), (0, 0)])
 
@@ -78,10 +79,7 @@ class Ordinal(Joint):
             push = 1 / np.expm1(gaps)
             deviance = 2 * (deviance - np.vecdot(np.log(-np.expm1(-gaps)), counts))
             narrow = (counts * push * (1 + push))[..., None, :] * widths[:, None]
-            return (
-                deviance,
-                score + counts * push @ widths.mT,
-                information + narrow @ widths[:, None].mT,
-            )
+            score += counts * push @ widths.mT
+            return deviance, score, information + narrow @ widths[:, None].mT
 
         return objective
