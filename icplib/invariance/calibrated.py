@@ -105,4 +105,5 @@ class CalibratedTest(ModelTest):
     def _price(self, columns: float) -> float:
         """Of one set with weights."""
         per_row = (len(knots_for(self.linear.n, outer=True)) + 2) * (12 + columns**2 / 20)
-        return price(steps=100 + 10 * len(self.data.sizes), values=self.linear.n * per_row)
+        fits = len(self.data.sizes) + 2
+        return price(steps=80 + 10 * fits, values=self.linear.n * per_row + 2 * fits * columns**3)
