@@ -33,4 +33,5 @@ class GlancingTest(ModelTest):
     def work(self, sets: Sets) -> float:
         if self.glance is None:
             return super().work(sets)
-        return self.glance.work(sets) + super().work(sets[self.ceilings(sets, 0) > SMALLEST])
+        first = self.glance.work(sets)
+        return first + super().work(sets[self.glance.pvalues(sets) > SHARE * SMALLEST])
