@@ -117,7 +117,8 @@ def independent_table(rng, n, shift=0.0):
     x, z, noise = rng.normal(size=(3, n))
     x, z = x + (environment == 1), z + shift * rng.normal(size=10)[group]
     y = x + z / 2 + 0.2 * x**2 + noise
-    return pd.DataFrame({"environment": environment, "group": group, "x": x, "z": z, "y": y})
+    table = pd.DataFrame({"environment": environment, "group": group, "x": x, "z": z, "y": y})
+    return table.assign(run=group % 3, effect=y + group / 3)
 
 
 def false_alarms(runs):
@@ -125,6 +126,9 @@ def false_alarms(runs):
     cases = {"shuffled": ([], 0), "sorted by the target": ("y", 0)}
     cases |= {"sorted by a predictor": ("x", 0), "sorted by an idle grouping": ("group", 0)}
     cases |= {"sorted by a grouping that shifts a predictor": ("group", 1)}
+    cases |= {"sorted by the target in three runs": (["run", "y"], 0)}
+    cases |= {"sorted by a predictor in three runs": (["run", "x"], 0)}
+    cases |= {"sorted by an effect that is not offered": ("effect", 0)}
     for case, (key, shift) in cases.items():
         for n in 200, 1000:
             rng = np.random.default_rng(zlib.crc32(f"{case} {n}".encode()))

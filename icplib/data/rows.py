@@ -19,7 +19,8 @@ class Units:
     """Groups of rows that may be dependent within, but are independent of one another."""
 
     def __init__(self, labels: IntArray) -> None:
-        _, self.label, self.sizes = np.unique(labels % MOST_UNITS, False, True, True)
+        _, self.label, sizes = np.unique(labels % MOST_UNITS, False, True, True)
+        self.members = np.split(self.label.argsort(), sizes.cumsum()[:-1])  # each unit's rows
         self.runs = np.flatnonzero(np.diff(self.label, prepend=-1))  # of rows in one unit
         self.order, counts = self.label[self.runs].argsort(), np.bincount(self.label[self.runs])
         self.starts = counts.cumsum() - counts
@@ -29,11 +30,6 @@ class Units:
         if len(self.runs) < len(self.label):
             values = np.add.reduceat(values, self.runs, axis=-1)
         return np.add.reduceat(values.take(self.order, axis=-1), self.starts, axis=-1)
-
-    @cached_property
-    def members(self) -> list[IntArray]:
-        """The rows of each unit."""
-        return np.split(self.label.argsort(), self.sizes.cumsum()[:-1])
 
 
 @dataclass(frozen=True, eq=False)

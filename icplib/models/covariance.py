@@ -1,7 +1,6 @@
 """The sandwich: a covariance that does not trust the model's variance."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -29,12 +28,8 @@ def sandwich(
     if not rows.dependent:
         return design.grams(residuals**2, groups)
     scores = design.x * residuals[:, None]
-
-    def meat(units: Units, own: slice) -> FloatArray:
-        sums = Units(units.label[own]).sums(scores[..., own])
-        return sums @ sums.mT
-
-    return np.array([sum(meat(units, own) for units in rows.units) for own in groups])
+    sums = ([Units(u.label[own]).sums(scores[..., own]) for u in rows.units] for own in groups)
+    return np.array([sum(part @ part.mT for part in parts) for parts in sums])
 
 
 def left_out(basis: FloatArray, residuals: FloatArray, units: Units) -> tuple[FloatArray, ...]:
@@ -50,7 +45,7 @@ def left_out(basis: FloatArray, residuals: FloatArray, units: Units) -> tuple[Fl
 
 def jackknife(basis: FloatArray, residuals: FloatArray, rows: Rows) -> FloatArray:
     """The sandwich of dependent rows (CR3), on an orthonormal `basis` (sets, k, rows)."""
-    covariance: Any = 0
+    covariance = np.zeros((len(basis), basis.shape[1], basis.shape[1]))
     for units in rows.units:
         apart, rest = left_out(basis, residuals, units)
         sums, inverse = units.sums(basis * apart[:, None]), ALONE * np.linalg.inv(rest)

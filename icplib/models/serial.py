@@ -17,6 +17,7 @@ WINDOWS = np.array([2, 8, 32])  # rows; the short sees a series, the long faint 
 CLEAR = 1e-4  # for each window, so that the order of independent rows almost never matters
 ORDERED = 1e-3  # for the predictors together; SOME must be met as well
 SOME = 0.25  # for the two short windows: ten clusters of counts seldom show more
+LEFT = 0.01  # for what a trend leaves of a clear correlation; lenient, since series have trends too
 HARMLESS = 1.15  # times the variance under independence; this takes a level of 5% to under 7%
 #: A correlation of next rows that reaches no further, as when a dish is listed beside its larger
 #: size. Up to this, the level stays near 8%, and blocks would cost far more in power.
@@ -24,6 +25,7 @@ MILD = 0.25
 LOST = 0.12  # of a sum's variance may lie between blocks: the jackknife's caution makes up for it
 FEWEST = 6  # blocks; with fewer, not even two environments could be compared
 FAINT_ROWS = 36  # in a block, at least, if the correlation is too faint to show how far it reaches
+RESTARTS = 3  # of a sort, in an environment; more would be the units of a panel, each growing
 CLIP = 3  # standard deviations, so that two neighbouring outliers prove nothing
 
 
@@ -33,23 +35,20 @@ def with_blocks(model: Model) -> Rows | None:
     unfit = len(data.columns) > min(len(rows), WIDEST)  # no set could hold them all
     if rows.time is None and (rows.dependent or data.independent or unfit):
         return None
-    if data.target.family.glm:  # least squares shows the dependence as well, and is quicker
-        fit = model.linear.coefficients(data.everything[None], "pooled")
-        residuals = model.linear.y - model.linear.predict(fit)[0]
-    else:
-        (residuals,) = model.scores(data.everything).errors
-    if rows.time is None and not (
-        _shows_order(data, residuals, rows.environment)
-        and _shows_order(data, residuals, _ties(data))
-    ):
-        return None
+    quickest = model.linear if data.target.family.glm else model  # shows the dependence as well
+    (residuals,) = quickest.scores(data.everything).errors
+    if rows.time is None:
+        alike = _shows_order(data, residuals, rows.environment)
+        if not (alike and _shows_order(data, residuals, ties := _ties(data))):
+            return None
+        residuals = _levelled(residuals, ties)
     _, time = np.unique(rows.position if rows.time is None else rows.time, return_inverse=True)
     span = time.max() + 1
     # Each environment's series, one after another. Those of several may be interleaved.
     cells, cell = np.unique(rows.environment * span + time, return_inverse=True)
     series = np.bincount(cell, _scaled(residuals, rows.environment)).astype(float)
     length = max(_block_length(series) * np.median(np.diff(cells)), np.sqrt(span) / 2)
-    if rows.time is None and _correlation(residuals, rows.environment)[0] > CLEAR:
+    if rows.time is None and _correlation(residuals)[0] > CLEAR:
         length = max(length, FAINT_ROWS)
     count = min(span, max(FEWEST, int(span / length)))
     return replace(rows, block=time * count // span)
@@ -63,18 +62,22 @@ def _scaled(values: FloatArray, group: IntArray) -> FloatArray:
     return (values / spread[group]).clip(-CLIP, CLIP)
 
 
+def _levelled(values: FloatArray, group: IntArray) -> FloatArray:
+    """Scaled, and less the groups' common trend, which a sort by an unseen column would leave."""
+    values, place = _scaled(values, group), _scaled(np.arange(len(values), dtype=float), group)
+    return values - place * (place @ values) / (place @ place + ROUNDING)
+
+
 def _shows_order(data: Dataset, residuals: FloatArray, group: IntArray) -> bool:
     """Clear correlation in the residuals; or some, where a predictor shows that order matters."""
-    pvalues = _correlation(residuals, group)
-    return min(pvalues) < CLEAR or (
-        min(pvalues[:2]) < SOME
-        and any(min(_correlation(x, group)) < ORDERED / len(data.columns) for x in data.x.T)
-    )
+    pvalues = _correlation(_scaled(residuals, group))
+    clear = min(pvalues) < CLEAR and min(_correlation(_levelled(residuals, group))) < LEFT
+    ordered = (min(_correlation(_levelled(x, group))) < ORDERED / len(data.x.T) for x in data.x.T)
+    return clear or (min(pvalues[:2]) < SOME and any(ordered))
 
 
-def _correlation(values: FloatArray, group: IntArray) -> FloatArray:
-    """For each window, the p-value for "sums of neighbours vary as independent ones would"."""
-    values = _scaled(values, group)
+def _correlation(values: FloatArray) -> FloatArray:
+    """For each window, the p-value for "sums of scaled neighbours vary as independent ones do"."""
     sums, total, ratios = values.cumsum(), values @ values, np.ones(len(WINDOWS))
     for i, width in enumerate(width for width in WINDOWS if 6 * width <= total):
         moving = sums[width:] - sums[:-width]
@@ -89,18 +92,24 @@ def _correlation(values: FloatArray, group: IntArray) -> FloatArray:
 def _ties(data: Dataset) -> IntArray:
     """Number the runs of rows that agree on all that the table is sorted by.
 
-    Sorting makes neighbours alike, but leaves tied rows as they were. A predictor that advances
-    in equal steps is a clock, and its order is the natural one.
+    Sorting makes neighbours alike, but leaves tied rows as they were. Amounts are often listed
+    with the zeros apart. A predictor that advances in equal steps is a clock, and no sort key.
     """
-    columns = [data.y, data.rows.trials, data.rows.offset, data.rows.event, *data.x.T]
+    columns = [data.y, np.sign(data.y), data.rows.trials, data.rows.offset, data.rows.event]
     if data.target.compared:  # a table may be grouped by categories in any order
         columns[0] = pd.factorize(data.y * len(data.sizes) + data.rows.environment)[0]
-    steps = [np.diff(column) for column in columns if column is not None]
+    steps = [np.diff(column) for column in [*columns, *data.x.T] if column is not None]
     steps[1:] = [s for s in steps[1:] if np.mean(abs(s - np.median(s)) < abs(s) / 5) < 0.5]
     tied = np.diff(data.rows.environment) == 0
-    while keys := [s for s in steps if (s[tied] > 0).any() != (s[tied] < 0).any()]:
+    while keys := [s for s in steps if _one_way(s[tied], RESTARTS * len(data.sizes))]:
         tied &= ~np.any(keys, axis=0)
     return np.append(0, np.cumsum(~tied))
+
+
+def _one_way(steps: FloatArray, restarts: int) -> bool:
+    """Whether a column only rises or only falls, but for a few steps that start a new run."""
+    fewer, more = sorted([int(np.sum(steps > 0)), int(np.sum(steps < 0))])
+    return fewer <= restarts and 10 * fewer < more
 
 
 def _block_length(series: FloatArray) -> float:
