@@ -111,7 +111,7 @@ def recovery(kind, sizes, runs):
     return {test: count / runs for test, count in found.items()}
 
 
-def write_sizes(runs=1000):
+def write_sizes(runs=3000):
     cells = [
         (design, shape + spread, runs, size(design, shape, spread, runs))
         for design in DESIGNS
