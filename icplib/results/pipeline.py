@@ -108,7 +108,7 @@ def _adapting(data: Dataset, options: Options, run: Run) -> Result:
             sets = np.vstack([sets, everything])  # a cause may be left out for being curved
         level = LIBERAL if failed and not result.undecided else STRICT
         if (shape := adapt(test, sets, level, failed)) is test.data:
-            if not result.undecided:
+            if not result.undecided or options.budget <= TRIAL:
                 return result
             break
     return conclude(data, options, *run(shape, options, options.budget))
