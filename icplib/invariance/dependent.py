@@ -45,6 +45,7 @@ class DependentTest(GlancingTest):
         self.cost = model.cost(1, passes=1) + price(steps=20 + units * width / 2, values=values)
 
     def compute(self, sets: Sets) -> FloatArray:
+        self.model.fit(sets, "pooled")  # all at once, and kept if that takes steps
         # Sets in one batch all pay for one another's columns, which only small tables repay.
         parts = batches(sets, self.data.x.size)
         return self.model.simes(

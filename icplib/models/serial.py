@@ -20,7 +20,7 @@ SOME = 0.25  # for the two short windows: ten clusters of counts seldom show mor
 LEFT = 0.01  # for what a trend leaves of a clear correlation; lenient, since series have trends too
 HARMLESS = 1.15  # times the variance under independence; this takes a level of 5% to under 7%
 #: A correlation of next rows that reaches no further, as when a dish is listed beside its larger
-#: size. Up to this, the level stays near 8%, and blocks would cost far more in power.
+#: size. Up to this, blocks would lose most causes, which is worse than rejecting too often.
 MILD = 0.25
 LOST = 0.12  # of a sum's variance may lie between blocks: the jackknife's caution makes up for it
 FEWEST = 6  # blocks; with fewer, not even two environments could be compared
