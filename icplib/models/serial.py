@@ -35,8 +35,11 @@ def with_blocks(model: Model) -> Rows | None:
     unfit = len(data.columns) > min(len(rows), WIDEST)  # no set could hold them all
     if rows.time is None and (rows.dependent or data.independent or unfit):
         return None
-    quickest = model.linear if data.target.family.glm else model  # shows the dependence as well
-    (residuals,) = quickest.scores(data.everything).errors
+    if data.target.family.glm:  # least squares shows the dependence too, and copies no column
+        fit = model.linear.coefficients(data.everything[None], "pooled")
+        residuals = model.linear.y - model.linear.predict(fit)[0]
+    else:
+        (residuals,) = model.scores(data.everything).errors
     if rows.time is None:
         alike = _shows_order(data, residuals, rows.environment)
         if not (alike and _shows_order(data, residuals, ties := _ties(data))):
