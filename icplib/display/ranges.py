@@ -35,8 +35,10 @@ def alpha_range(result: Result, pvalues: FloatArray, exact: BoolArray) -> Iterat
     # Within a tenth of alpha, rounding to two figures could carry an end past it.
     low = rounded(max(lows), ceil) if max(lows) < alpha / 1.1 else f"{alpha:g}"
     high = rounded(min(highs), floor) if min(highs) > alpha * 1.1 else f"{alpha:g}"
-    same = f"The answer is the same for every alpha from {low} to {high}."
-    yield same if low != high else "The answer changes if alpha moves a little either way."
+    if low != high:
+        yield f"The answer is the same for every alpha from {low} to {high}."
+    elif exact.all():
+        yield "The answer changes if alpha moves a little either way."
 
 
 def tolerance_range(result: Result) -> Iterator[str]:
