@@ -19,8 +19,7 @@ class Units:
     """Groups of rows that may be dependent within, but are independent of one another."""
 
     def __init__(self, labels: IntArray) -> None:
-        _, self.label, sizes = np.unique(labels % MOST_UNITS, False, True, True)
-        self.members = np.split(self.label.argsort(), sizes.cumsum()[:-1])  # each unit's rows
+        _, self.label = np.unique(labels % MOST_UNITS, return_inverse=True)
         self.runs = np.flatnonzero(np.diff(self.label, prepend=-1))  # of rows in one unit
         self.order, counts = self.label[self.runs].argsort(), np.bincount(self.label[self.runs])
         self.starts = counts.cumsum() - counts
@@ -30,6 +29,11 @@ class Units:
         if len(self.runs) < len(self.label):
             values = np.add.reduceat(values, self.runs, axis=-1)
         return np.add.reduceat(values.take(self.order, axis=-1), self.starts, axis=-1)
+
+    @cached_property
+    def members(self) -> list[IntArray]:
+        """The rows of each unit."""
+        return np.split(self.label.argsort(), np.bincount(self.label).cumsum()[:-1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,7 @@ from icplib.display.report import (
 )
 from icplib.models.tails import SMALLEST
 from icplib.results.confidence import union_of_intervals
+from icplib.results.guards import share_within
 from icplib.results.result import Result
 
 MOST_LINES = 40  # of a table or a plot: about one page
@@ -97,14 +98,15 @@ def _meaning(result: Result) -> Iterator[str]:
             yield f"Found: {_claim(result)}"
             yield "Other variables may be causes too; these data cannot tell."
         case "uninformative":
-            much = "by more than the tolerance" if result.tolerance else "detectably"
-            why = f"{target} does not differ {much} between the environments, so they cannot show"
-            why += " what causes it."
-            if result.data.rows.guessed:
-                why = f"Neighbouring rows are so alike that any difference in {target} between the"
-                why += " environments could be chance."
             highest = rounded(result.search.pvalues_of(result.search.nothing[None]).item(), floor)
-            yield f"Uninformative: the empty set is accepted, at every alpha up to {highest}. {why}"
+            yield f"Uninformative: the empty set is accepted, at every alpha up to {highest}."
+            if result.data.rows.guessed:
+                yield f"Neighbouring rows are so alike that any difference in {target} between"
+                yield "the environments could be chance."
+            else:
+                much = "by more than the tolerance" if result.tolerance else "detectably"
+                yield f"{target} does not differ {much} between the environments, so they cannot"
+                yield "show what causes it."
         case "ambiguous":
             why = "none that they all share passes the checks for a cause"
             why = why if result.intersection else "no variable is in all of them"
@@ -149,9 +151,10 @@ def _failed(result: Result) -> tuple[list[Hashable], list[Hashable]]:
 
 
 def _suspects(result: Result) -> Iterator[str]:
-    data = result.data
-    within = data.by_variable(result.test.model.linear.own.sum(axis=0).diagonal()[:-1])
-    if names := [name for name in data.names(within == 0) if name in result.causes]:
+    data, model = result.data, result.test.model
+    if names := [
+        name for name in result.causes if not share_within(model, data.variables.index(name))
+    ]:
         yield (
             f"The environment fixes {listing(names)}, so the data would look the same if the "
             "real cause were something else that the environment fixes."

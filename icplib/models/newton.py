@@ -5,11 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from icplib.arrays import BoolArray, FloatArray, IntArray
+from icplib.models.design import Totals
 from icplib.models.factors import with_ones
 
 #: Given the coefficients (fits, sets, k) of some sets, and their positions: each deviance, its
 #: score and its information. These two are its gradient times -1/2, and half its Hessian.
-Objective = Callable[[FloatArray, IntArray], tuple[FloatArray, FloatArray, FloatArray]]
+Objective = Callable[[FloatArray, IntArray], Totals]
 
 RUNAWAY = 1e4  # a coefficient so large, on a standardised column, shows separation
 LEAP = 100  # times the coefficients; a longer step, along a flat direction, loses their digits

@@ -76,7 +76,7 @@ def effect_pvalue(model: Model, members: BoolArray, j: int) -> float:
     """
     data, rest = model.data, members & (np.arange(len(members)) != j)
     terms = data.x.T[data.columns_of(members) & ~data.columns_of(rest)]
-    within = _share_within(model, j) >= LITTLE_WITHIN
+    within = share_within(model, j) >= LITTLE_WITHIN
     return float(model.simes(lambda view: view.scores(rest).test_terms(terms, within)))
 
 
@@ -86,7 +86,7 @@ def reverse_pvalue(model: Model, j: int, test: str) -> float:
     So it is if j is an effect of the target with a stable mechanism. It cannot be if j is needed
     for the target's invariance, since then the others would be invariant without it.
     """
-    if _share_within(model, j) <= ROUNDING:
+    if share_within(model, j) <= ROUNDING:
         return 0.0  # the environment sets it, so the target does not
     pvalues = []
     for data in _turned_round(model.data, j):
@@ -103,7 +103,7 @@ def reverse_pvalue(model: Model, j: int, test: str) -> float:
     return min(1.0, len(pvalues) * min(pvalues))
 
 
-def _share_within(model: Model, j: int) -> float:
+def share_within(model: Model, j: int) -> float:
     """The share of a variable's variance that lies within environments."""
     linear, own = model.linear, np.flatnonzero(model.data.owner == j)
     return linear.own[:, own, own].sum() / max(linear.pooled[0, own, own].sum(), ROUNDING)
